@@ -1,0 +1,45 @@
+"""Validate, update, register and report on clinical prediction models. The verbs are those of `cpm`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cpmregistry.errors import CpmError as CpmError
+
+__version__ = "0.1.0.dev0"
+
+if TYPE_CHECKING:
+    from cpmregistry.api.analysis import units as units
+    from cpmregistry.api.analysis import update as update
+    from cpmregistry.api.analysis import validate as validate
+    from cpmregistry.api.demo import demo as demo
+    from cpmregistry.api.models import load_model as load_model
+    from cpmregistry.api.prediction import predict as predict
+    from cpmregistry.api.run import run as run
+    from cpmregistry.api.versions import history as history
+    from cpmregistry.api.versions import list_models as list_models
+    from cpmregistry.api.versions import register as register
+    from cpmregistry.api.versions import show as show
+    from cpmregistry.spec.model import Model as Model
+
+# Imported on first use, so that `cpm --help` does not wait for NumPy.
+_MODULES = {
+    "api.analysis": ("units", "update", "validate"),
+    "api.demo": ("demo",),
+    "api.models": ("load_model",),
+    "api.prediction": ("predict",),
+    "api.run": ("run",),
+    "api.versions": ("history", "list_models", "register", "show"),
+    "spec.model": ("Model",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = ["CpmError", *_HOMES]
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

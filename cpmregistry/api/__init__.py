@@ -1,0 +1,1 @@
+"""The verbs, which tie the other parts together. `cpmregistry` exports them."""

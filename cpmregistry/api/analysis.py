@@ -1,0 +1,98 @@
+"""One question about one data set: `validate`, `units` and `update`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from cpmregistry.api.data import DataKeywords, data_and_settings
+from cpmregistry.api.models import Location, ModelName, load_model
+from cpmregistry.cohort.account import Account
+from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.cohort.reading import Data
+from cpmregistry.cohort.screening import load_cohort
+from cpmregistry.errors import CpmError
+from cpmregistry.hooks import Plugins
+from cpmregistry.records import checked
+from cpmregistry.spec.model import Model
+from cpmregistry.study import validation
+from cpmregistry.study.plan import StrategyChoice, UnitPolicy, read_plan
+from cpmregistry.study.units import UnitAudit, audit_units
+from cpmregistry.study.updating import Recipe
+
+
+def patients_for(model: Model, data: "Data | None", keywords: DataKeywords) -> tuple[Cohort, Account]:
+    model.require_equation()
+    return load_cohort(model, *data_and_settings(data, keywords))
+
+
+def validate(
+    model: ModelName,
+    data: "Data | None" = None,
+    *,
+    registry: Location = None,
+    plugins: Plugins | None = None,
+    **keywords: Unpack[DataKeywords],
+) -> validation.Validation:
+    """Every measure of the model's performance on these patients."""
+    loaded = load_model(model, registry=registry)
+    return validation.validate(loaded, *patients_for(loaded, data, keywords), plugins or Plugins.installed())[0]
+
+
+def units(
+    model: ModelName,
+    data: "Data | None" = None,
+    *,
+    policy: Mapping[str, Any] | None = None,
+    registry: Location = None,
+    **keywords: Unpack[DataKeywords],
+) -> UnitAudit:
+    """Observed over expected by unit, with flags. `policy` takes the keys of a plan's `units`."""
+    plan = keywords.get("plan")
+    planned = dict(read_plan(Path(plan)).units) if plan else {}
+    rules = checked(UnitPolicy, planned | dict(policy or {}), "The policy for units")
+    loaded = load_model(model, registry=registry)
+    cohort, account = patients_for(loaded, data, keywords)
+    overall, predictions = validation.validate(loaded, cohort, account, Plugins())
+    validation.refuse_backwards(predictions)
+    rows, dispersion = audit_units(cohort, predictions, rules)
+    return UnitAudit(
+        patients=cohort.patients,
+        events=cohort.events,
+        units=rows,
+        dispersion=dispersion,
+        warnings=overall.warnings,
+        cohort=account,
+    )
+
+
+def update(
+    model: ModelName | Sequence[ModelName],
+    data: "Data | None" = None,
+    *,
+    strategy: str,
+    options: Mapping[str, Any] | None = None,
+    registry: Location = None,
+    plugins: Plugins | None = None,
+    **keywords: Unpack[DataKeywords],
+) -> Model:
+    """The model updated on these patients. Its last entry in `updates` says what was done."""
+    return update_with_account(model, data, strategy, options, registry, plugins, keywords)[0]
+
+
+def update_with_account(
+    model: ModelName | Sequence[ModelName],
+    data: "Data | None",
+    strategy: str,
+    options: Mapping[str, Any] | None,
+    registry: Location,
+    plugins: Plugins | None,
+    keywords: DataKeywords,
+) -> tuple[Model, Account]:
+    recipe = Recipe.chosen(StrategyChoice(name=strategy, options=dict(options or {})), plugins or Plugins.installed())
+    names = [model] if isinstance(model, str) or not isinstance(model, Sequence) else model
+    models = [load_model(name, registry=registry) for name in names]
+    if len(models) != 1:
+        raise CpmError(f"The strategy {strategy} takes one model.")
+    cohort, account = patients_for(models[0], data, keywords)
+    validation.refuse_backwards(validation.predict(models[0], cohort))
+    return recipe.fit_and_record(models, cohort).model, account

@@ -1,0 +1,38 @@
+"""The keywords that say how to read patients, which every verb shares."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from cpmregistry.cohort.reading import Data
+from cpmregistry.cohort.settings import DataSettings
+from cpmregistry.errors import CpmError
+from cpmregistry.records import checked
+from cpmregistry.study.plan import read_plan
+
+
+class DataKeywords(TypedDict, total=False):
+    """The keys of a plan's `data`. With `plan`, they start from that plan's."""
+
+    plan: str | Path | None
+    outcome: str | None
+    unit: str | None
+    date: str | None
+    where: str | None
+    inputs: Mapping[str, str | float | bool] | None
+    invalid: Literal["stop", "missing"] | None
+    decimal: Literal["point", "comma"] | None
+    date_format: str | None
+    unit_case: Literal["ignore", "keep"] | None
+
+
+def data_and_settings(data: "Data | None", keywords: DataKeywords) -> tuple[Data, DataSettings]:
+    given: dict[str, Any] = {key: value for key, value in keywords.items() if value is not None}
+    if plan_path := given.pop("plan", None):
+        planned = dict(read_plan(Path(plan_path)).data)
+        path = Path(plan_path).parent / Path(planned.pop("path")).expanduser()
+        data = path if data is None else data
+        given = planned | given | {"inputs": planned["inputs"] | dict(given.get("inputs", {}))}
+    if data is None:
+        raise CpmError("Give the data (--data), or a plan that names them (--plan).")
+    return data, checked(DataSettings, given, "The data settings")

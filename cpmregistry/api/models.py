@@ -1,0 +1,43 @@
+"""What a model's name means: a file, a shipped model or a registered version."""
+
+import os
+import re
+from pathlib import Path
+from typing import TypeAlias
+
+from cpmregistry.errors import CpmError
+from cpmregistry.records import read_record
+from cpmregistry.spec.model import Model
+from cpmregistry.spec.shipped import shipped_paths
+from cpmregistry.study.plan import NAME_PATTERN
+from cpmregistry.words import did_you_mean, listed
+
+ModelName: TypeAlias = str | os.PathLike[str] | Model
+Location: TypeAlias = str | Path | None
+_FILE_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def registered_name(model: ModelName) -> tuple[str, str] | None:
+    """The two halves of `name@selector`."""
+    if not isinstance(model, str) or model.lower().endswith(_FILE_SUFFIXES):
+        return None
+    match = re.fullmatch(rf"({NAME_PATTERN})@([\w-]+)", model)
+    return (match[1], match[2]) if match else None
+
+
+def load_model(model: ModelName, *, registry: Location = None, folder: Path = Path()) -> Model:
+    """A model by file, shipped name or `name@version`. A relative path starts from `folder`."""
+    if isinstance(model, Model):
+        return model
+    if reference := registered_name(model):
+        from cpmregistry.registry.registry import Registry, locate
+
+        with Registry.open(locate(registry, folder)) as opened:
+            return opened.model(opened.find(*reference))
+    shipped, path = shipped_paths(), folder / Path(model).expanduser()
+    if isinstance(model, str) and model.lower() in shipped:
+        return read_record(Model, shipped[model.lower()])
+    if path.suffix.lower() in _FILE_SUFFIXES or path.is_file():
+        return read_record(Model, path)
+    advice = did_you_mean(str(model), shipped) or f" The shipped models are {listed(shipped)}."
+    raise CpmError(f"There is no model '{model}'.{advice} Name a registered one with its version, as in {model}@1.")

@@ -1,0 +1,101 @@
+"""Commands that take a model and a data set."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cpmregistry
+from cpmregistry.cli.app import command, tell
+from cpmregistry.cli.options import DataOptions, Json, ModelArgument, Registry, Settings, pairs, with_data
+
+
+@command()
+@with_data("data")
+def predict(
+    model: ModelArgument,
+    data: DataOptions,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: standard output.")] = None,
+    components: Annotated[bool, typer.Option("--components", help="Add each component of the score.")] = False,
+    registry: Registry = None,
+    as_json: Json = False,
+) -> None:
+    """Score every row, as CSV."""
+    from cpmregistry.api.prediction import score_rows
+    from cpmregistry.cli.views import tell_account
+    from cpmregistry.disk import refuse_to_overwrite, replacing
+    from cpmregistry.report.rows import write_csv, write_json
+
+    refuse_to_overwrite(out, data["data"], data["plan"], model)
+    source = data.pop("data")
+    scored = score_rows(cpmregistry.load_model(model, registry=registry), source, data, components)  # type: ignore[arg-type]
+    tell_account(scored.account)
+    write = write_json if as_json else write_csv
+    if out is None:
+        write(scored.to_arrow(), sys.stdout.buffer)
+        return
+    with replacing(out) as draft, draft.open("wb") as file:
+        write(scored.to_arrow(), file)
+    tell(f"Wrote {scored.account.rows:,} rows to {out}.")
+
+
+@command()
+@with_data("data", "outcome")
+def validate(model: ModelArgument, data: DataOptions, registry: Registry = None, as_json: Json = False) -> None:
+    """Measure a model's calibration and discrimination."""
+    from cpmregistry.cli import terminal, views
+    from cpmregistry.hooks import Plugins
+
+    plugins = Plugins.installed()
+    validation = cpmregistry.validate(model, registry=registry, plugins=plugins, **data)
+    views.tell_account(validation.cohort, validation.warnings)
+    terminal.print_json(validation) if as_json else views.show_validation(validation, plugins)
+
+
+@command()
+@with_data("data", "outcome", "unit")
+def units(
+    model: ModelArgument, data: DataOptions, settings: Settings = None, registry: Registry = None, as_json: Json = False
+) -> None:
+    """Give observed over expected by unit, with flags.
+
+    Settings: limits=additive|multiplicative|shmi|poisson, centre=true|false, interval=exact|byar|normal,
+    minimum_patients=N.
+    """
+    from cpmregistry.cli import terminal, views
+
+    audit = cpmregistry.units(model, policy=pairs(settings, "--set"), registry=registry, **data)
+    views.tell_account(audit.cohort, audit.warnings)
+    terminal.print_json(audit) if as_json else views.show_units(audit)
+
+
+@command()
+@with_data("data", "outcome")
+def update(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="The model to update.")],
+    strategy: Annotated[str, typer.Option(metavar="NAME", help="Such as intercept, logistic or refit.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The new model file: YAML, or JSON by its ending.")],
+    data: DataOptions,
+    settings: Settings = None,
+    registry: Registry = None,
+    as_json: Json = False,
+) -> None:
+    """Fit an updating strategy and write the new model."""
+    from cpmregistry.api.analysis import update_with_account
+    from cpmregistry.cli import terminal, views
+    from cpmregistry.disk import refuse_to_overwrite
+    from cpmregistry.words import listed
+
+    refuse_to_overwrite(out, data["data"], data["plan"], *models)
+    source = data.pop("data")
+    updated, account = update_with_account(models, source, strategy, pairs(settings, "--set"), registry, None, data)  # type: ignore[arg-type]
+    step = updated.updates[-1]
+    held = f"The data cannot estimate {listed(step.held)}, so the recalibrated values are kept."
+    views.tell_account(account, [held] if step.held else [])
+    updated.save(out)
+    if as_json:
+        terminal.print_json(step)
+    else:
+        terminal.say(f"{step.summary} Fitted to {step.data.patients:,} patients with {step.data.events:,} events.")
+        terminal.say(f"Wrote {out}.")

@@ -1,0 +1,76 @@
+"""Arguments and options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A file, a shipped model, or NAME@VERSION.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Registry = Annotated[
+    str | None, typer.Option("--registry", metavar="PATH_OR_URL", help="Default: CPM_REGISTRY, else cpm-registry.db.")
+]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
+Pdf = Annotated[bool, typer.Option("--pdf/--no-pdf", help="Write the PDF as well as the HTML.")]
+
+# What a command receives in place of the data options: keywords for the function of the same name.
+DataOptions = dict[str, Any]
+
+_DATA_OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
+    "data": (Path, "--data", "FILE", "The patients: CSV, gzipped CSV or Parquet."),
+    "outcome": (str, "--outcome", "EXPR", "A column or condition that is true for the outcome."),
+    "unit": (str, "--unit", "COLUMN", "Each patient's unit."),
+    "date": (str, "--date", "COLUMN", "Each patient's date."),
+    "inputs": (list[str], "--map", "INPUT=EXPR", "Where an input comes from. Repeatable."),
+    "where": (str, "--where", "EXPR", "Use only the rows for which this is true."),
+    "invalid": (Literal["stop", "missing"], "--invalid", None, "What to do with an invalid value. Default: stop."),
+    "decimal": (Literal["point", "comma"], "--decimal", None, "The decimal mark, if it is ambiguous."),
+    "date_format": (str, "--date-format", "FORMAT", "day-first, month-first, or a pattern like %d.%m.%y."),
+    "unit_case": (Literal["ignore", "keep"], "--unit-case", None, "Whether unit icu1 is unit ICU1."),
+    "plan": (Path, "--plan", "FILE", "Start from this plan's data settings."),
+}
+
+
+def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals and value) or key in found:
+            problem = f"{key} is given twice" if key in found else f"'{text}' is not of the form NAME=VALUE"
+            raise typer.BadParameter(problem, param_hint=option)
+        found[key] = value
+    return found
+
+
+def with_data(*required: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replace a command's `data` parameter with the data options. A plan can stand in for required ones."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        @wraps(function)
+        def gathered(**given: Any) -> None:
+            data = {name: given.pop(name) for name in _DATA_OPTIONS}
+            for name in required:
+                if data[name] is None and data["plan"] is None:
+                    raise typer.BadParameter("this option is required", param_hint=_DATA_OPTIONS[name][1])
+            function(**given, data=data | {"inputs": pairs(data["inputs"], "--map")})
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        added = [
+            inspect.Parameter(
+                name,
+                keyword,
+                default=None,
+                annotation=Annotated[kind | None, typer.Option(flag, metavar=metavar, help=text)],
+            )
+            for name, (kind, flag, metavar, text) in _DATA_OPTIONS.items()
+        ]
+        own = inspect.signature(function).parameters.values()
+        parameters = [p for old in own for p in (added if old.name == "data" else [old.replace(kind=keyword)])]
+        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return gathered
+
+    return decorate

@@ -1,0 +1,95 @@
+"""Results as they appear in the terminal."""
+
+from collections.abc import Iterable
+
+from cpmregistry.cli.app import tell
+from cpmregistry.cli.terminal import heading, say, table
+from cpmregistry.cohort.account import Account
+from cpmregistry.hooks import Plugins
+from cpmregistry.report.formats import FLAG_WORDS, interval, number, p_value, percent, period, span
+from cpmregistry.spec import card
+from cpmregistry.spec.model import Model
+from cpmregistry.study.units import UnitAudit
+from cpmregistry.study.validation import Validation
+from cpmregistry.words import counted, listed
+
+
+def tell_account(account: Account, warnings: Iterable[str] = ()) -> None:
+    for loss in account.left_out:
+        among = f", {loss.events:,} with the outcome" if loss.events else ""
+        tell(f"Left out {counted(loss.patients, 'row')}{among}. {loss.reason}.")
+    for item in account.treated_as_missing:
+        tell(f"Treated as missing in {counted(item.patients, 'row')}. {item.subject}.")
+    if account.not_recorded:
+        counts = listed((f"{item.subject} ({item.patients:,})" for item in account.not_recorded), 8)
+        tell(f"Not recorded, and scored by the model's own rules: {counts}.")
+    if account.not_applied:
+        rules = (f"{rule.reason} (needs {listed(rule.needs)})" for rule in account.not_applied)
+        tell(f"Exclusions not applied: {'; '.join(rules)}.")
+    for warning in dict.fromkeys([*warnings, *account.notes]):
+        tell(f"Warning: {warning}")
+
+
+def show_validation(validation: Validation, plugins: Plugins) -> None:
+    facts = [
+        counted(validation.patients, "patient"),
+        f"{counted(validation.events, 'event')} ({percent(validation.events / validation.patients)})",
+        period(validation.first_date, validation.last_date),
+    ]
+    heading(", ".join(filter(None, facts)) + (": apparent performance" if validation.apparent else ""))
+    notes = list(dict.fromkeys(estimate.note for estimate in validation.metrics.values() if estimate.note))
+    rows, group = [], None
+    for name, estimate in validation.metrics.items():
+        metric = plugins.metrics[name]
+        if metric.group != group:
+            rows.append([group := metric.group, "", "", "", ""])
+        mark = f" [{notes.index(estimate.note) + 1}]" if estimate.note else ""
+        figures = [number(estimate.value, metric.decimals), interval(estimate, metric.decimals)]
+        rows.append([f"  {metric.label}{mark}", *figures, str(estimate.df or ""), p_value(estimate.p)])
+    table(["Measure", "Value", "95% interval", "df", "P"], rows, right=range(1, 5))
+    for position, note in enumerate(notes, start=1):
+        say(f"[{position}] {note}")
+
+
+def show_units(audit: UnitAudit) -> None:
+    rows = (
+        [
+            unit.unit,
+            number(unit.patients),
+            number(unit.observed),
+            number(unit.expected, 1),
+            number(unit.oe, 2),
+            span(unit.lower, unit.upper, 2),
+            number(unit.oe_centred, 2),
+            "not judged" if unit.note else FLAG_WORDS[unit.flag],
+            FLAG_WORDS[unit.flag_poisson],
+        ]
+        for unit in audit.units
+    )
+    header = ["Unit", "Patients", "Observed", "Expected", "O/E", "95% interval", "Centred", "Flag", "Poisson flag"]
+    table(header, rows, right=range(1, 7))
+    dispersion = audit.dispersion
+    spread = "" if dispersion.phi is None else f" (φ = {number(dispersion.phi, 2)}, τ² = {number(dispersion.tau2, 4)})"
+    follows = "the centred ratio, which compares a unit with its peers" if dispersion.policy.centre else "O/E"
+    say()
+    say(f"Flags follow {follows}, against {dispersion.method} limits at 95% and 99.8%{spread}.")
+    for note in dict.fromkeys(unit.note for unit in audit.units if unit.note):
+        say(f"Not judged: {note}")
+
+
+def show_model(model: Model, record: Iterable[tuple[str, str]]) -> None:
+    heading(model.heading)
+    table([], [*record, *card.facts(model)])
+    for section in card.definitions(model):
+        heading(section.title)
+        table(section.header, section.rows)
+    if model.intercept is not None:
+        errors = card.standard_errors(model)
+        heading("Equation: log odds = intercept + the sum of coefficient × term")
+        rows = [
+            [column, card.exact(value), *([f"{errors[column]:.4g}"] if errors else [])]
+            for column, value in model.columns.items()
+        ]
+        table(["Term", "Coefficient", *(["SE"] if errors else [])], rows, right=(1, 2))
+    if model.multiplier:
+        say(f"The risk is then multiplied by {card.exact(model.multiplier)}, up to 1.")

@@ -1,0 +1,1 @@
+"""Tables in, typed patients out, every row accounted for."""

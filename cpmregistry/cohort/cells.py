@@ -1,0 +1,123 @@
+"""A column's cells as labels, numbers or yes/no values. Each distinct cell is interpreted once."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cpmregistry.errors import CpmError
+from cpmregistry.spec.values import TRUTH_WORDS, Floats, Labels, Mask, label_key
+
+Decimal = Literal["point", "comma"]
+
+MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", ".")
+_GROUPED = r"\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d{{0,2}}([ '’\x{{a0}}\x{{202f}}]\d{{3}})+"
+_NUMBER = rf"^[+−-]?(({_GROUPED})({{mark}}\d*)?|{{mark}}\d+)([eE][+-]?\d+)?$"
+_PATTERNS: dict[Decimal, str] = {
+    "point": _NUMBER.format(mark=r"\.", group=","),
+    "comma": _NUMBER.format(mark=",", group=r"\."),
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's values, with NaN in the rows that could not be read."""
+
+    values: Floats
+    unreadable: Mask
+    problem: str
+    remedy: str
+
+
+def is_text(column: Any) -> bool:
+    kind = column.type
+    return not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
+
+
+def distinct_cells(column: Any, keep: Collection[str] | None = ()) -> tuple[Any, Any]:
+    """Each row's code, and the distinct cells as trimmed text, null where missing.
+
+    Words such as NA are missing unless they are in `keep`. None keeps them all.
+    """
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    try:
+        encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+        cells = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.string()))
+    except pa.ArrowException:
+        raise CpmError(f"A column of type {column.type} cannot be used.") from None
+    words = ["", *(word for word in MISSING_WORDS if keep is not None and word not in keep)]
+    missing = pc.is_in(pc.utf8_lower(cells), pa.array(words if is_text(column) else ["nan"]))
+    return encoded.indices.to_numpy(), pc.if_else(missing, None, cells)
+
+
+def as_labels(column: Any, keep: Collection[str] | None = ()) -> Labels:
+    codes, cells = distinct_cells(column, keep)
+    merged = cells.dictionary_encode()
+    return Labels(merged.indices.fill_null(-1).to_numpy()[codes], tuple(merged.dictionary.to_pylist()))
+
+
+def as_booleans(column: Any) -> Reading:
+    remedy = "Use 1/0, yes/no or true/false, or write a comparison such as status == 'Dead'."
+    if is_text(column):
+        cells = as_labels(column)
+        values = cells.lookup([TRUTH_WORDS.get(label_key(level), np.inf) for level in cells.levels])
+    else:
+        values = _floats(column)
+    unreadable = (values != 0) & (values != 1) & ~np.isnan(values)
+    return _reading(values, unreadable, "is not a yes/no value", remedy)
+
+
+def as_numbers(column: Any, stated: Decimal | None, settle: Callable[[str], Decimal], plain: bool) -> Reading:
+    """`plain` allows the quick reading with a decimal point. `settle` is asked about a cell such as 1,234."""
+    values = None
+    if not is_text(column):
+        values = _floats(column)
+    elif plain and stated != "comma" and not pa.types.is_temporal(column.type):
+        try:
+            _floats(column[:100])  # a failing cast is slow, so try a little first
+            values = _floats(column)
+        except pa.ArrowException:
+            values = None
+    if values is None:
+        codes, cells = distinct_cells(column)
+        values = _spelled_numbers(cells, stated, settle)[codes]
+    remedy = "Correct those cells, leaving only the number."
+    return _reading(values, np.isinf(values), "is not a number", remedy)
+
+
+def decimal_evidence(cells: Sequence[str] | Any) -> Decimal | None:
+    """The decimal mark that most of the unambiguous cells use."""
+    cells = pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
+    point, comma = (pc.match_substring_regex(cells, pattern) for pattern in _PATTERNS.values())
+    lead = (pc.sum(point).as_py() or 0) - (pc.sum(comma).as_py() or 0)
+    return None if lead == 0 else "point" if lead > 0 else "comma"
+
+
+def _spelled_numbers(cells: Any, stated: Decimal | None, settle: Callable[[str], Decimal]) -> Floats:
+    """NaN for a missing cell and infinity for an unreadable one."""
+    words = pc.utf8_lower(cells.drop_null())
+    if len(words) and pc.all(pc.is_in(words, pa.array(list(TRUTH_WORDS)))).as_py():
+        return np.array([np.nan if cell is None else TRUTH_WORDS[cell.lower()] for cell in cells.to_pylist()])
+    mark = stated or decimal_evidence(cells)
+    if mark is None:
+        doubtful = cells.filter(pc.match_substring_regex(cells, r"^[+−-]?\d*[.,]\d+$"))
+        mark = settle(doubtful[0].as_py()) if len(doubtful) else "point"
+    readable = pc.match_substring_regex(cells, _PATTERNS[mark])
+    digits = pc.replace_substring_regex(cells, r"[^\deE+−,-]" if mark == "comma" else r"[^\deE+−.-]", "")
+    plain = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
+    return _floats(pc.if_else(readable, plain, "inf"))
+
+
+def _floats(column: Any) -> Floats:
+    if column.type == pa.float32():
+        column = column.cast(pa.string())  # or a pH of 7.33 would be 7.3299999, and change band
+    values: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return values
+
+
+def _reading(values: Floats, unreadable: Mask, problem: str, remedy: str) -> Reading:
+    return Reading(np.where(unreadable, np.nan, values) if unreadable.any() else values, unreadable, problem, remedy)

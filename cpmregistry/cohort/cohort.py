@@ -1,0 +1,143 @@
+"""Patients, typed and ready for a model."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cpmregistry.spec.model import Model, Sample, column_name
+from cpmregistry.spec.scoring import Scorer
+from cpmregistry.spec.values import (
+    Floats,
+    Labels,
+    Mask,
+    Rows,
+    Values,
+    calendar_date,
+    day_number,
+    floats,
+    label_key,
+    labels,
+)
+from cpmregistry.stats.design import Design, Factor
+
+
+@dataclass(frozen=True)
+class Cohort:
+    outcome: Floats
+    inputs: Mapping[str, Values]
+    units: Labels | None = None
+    dates: Floats | None = None  # days since 1970, NaN where not recorded
+    scorers: list[Scorer] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def patients(self) -> int:
+        return len(self.outcome)
+
+    @property
+    def events(self) -> int:
+        return int(self.outcome.sum())
+
+    @property
+    def window(self) -> tuple[date, date] | None:
+        if self.dates is None or np.isnan(self.dates).all():
+            return None
+        return calendar_date(np.nanmin(self.dates)), calendar_date(np.nanmax(self.dates))
+
+    @property
+    def months(self) -> NDArray[np.int64]:
+        """Calendar months since January 1970. Meaningless where there is no date."""
+        days = np.zeros(self.patients) if self.dates is None else np.nan_to_num(self.dates)
+        return days.astype(np.int64).view("datetime64[D]").astype("datetime64[M]").view(np.int64)
+
+    def within(self, samples: Iterable[Sample]) -> Mask:
+        """The patients whose date falls in the period of any of these samples."""
+        inside = np.zeros(self.patients, dtype=bool)
+        for sample in samples:
+            if self.dates is not None and sample.first_date and sample.last_date:
+                inside |= (self.dates >= day_number(sample.first_date)) & (self.dates <= day_number(sample.last_date))
+        return inside
+
+    def take(self, rows: Rows) -> "Cohort":
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        inputs = _Selection(self.inputs, rows)
+        return Cohort(
+            outcome=self.outcome[rows],
+            inputs=inputs,
+            units=None if self.units is None else self.units[rows],
+            dates=None if self.dates is None else self.dates[rows],
+            scorers=[scorer.take(rows, inputs, len(rows)) for scorer in self.scorers],
+        )
+
+    def variables(self, model: Model) -> Scorer:
+        """The model's inputs and derived variables, by name."""
+        scorer = next((scorer for scorer in self.scorers if scorer.serves(model)), None)
+        if scorer is None:
+            self.scorers.append(scorer := Scorer(model, self.inputs, self.patients))
+        return scorer
+
+    def linear_predictor(self, model: Model) -> Floats:
+        """The model's equation, intercept included, before any multiplier."""
+        return self.variables(model).linear_predictor(model)
+
+    def log_odds(self, model: Model) -> Floats:
+        return self.variables(model).log_odds(model)
+
+    def risks(self, model: Model) -> Floats:
+        return self.variables(model).risks(model)
+
+    def design(self, model: Model, terms: Iterable[str] | None = None) -> Design:
+        """An intercept and the columns of the model's terms, or of these among them."""
+        variables, numeric, factors = self.variables(model), {}, []
+        for term in model.coefficients if terms is None else terms:
+            coefficient = model.coefficients[term]
+            if isinstance(coefficient, dict):
+                codes = labels(variables[term]).recoded(tuple(coefficient)).codes.astype(np.intp) + 1
+                factors.append(Factor(codes, tuple(column_name(term, level) for level in coefficient)))
+            else:
+                numeric[term] = floats(variables[term])
+        return Design(self.patients, numeric, factors)
+
+    def sample(self, model: Model) -> Sample:
+        first, last = self.window or (None, None)
+        return Sample(
+            patients=self.patients,
+            events=self.events,
+            first_date=first,
+            last_date=last,
+            fingerprint=self.fingerprint(model),
+        )
+
+    def fingerprint(self, model: Model) -> str:
+        """A digest of the outcomes and the model's inputs, whatever the file's format or the order of its rows."""
+        rows = np.zeros(self.patients, dtype=np.uint64)
+        for values in (self.outcome, *(self.inputs[name] for name in sorted(model.scoring_inputs()))):
+            if isinstance(values, Labels):
+                digests = [hashlib.sha256(label_key(level).encode()).digest() for level in values.levels]
+                values = values.lookup([float(int.from_bytes(digest[:6])) for digest in digests])
+            # Single precision, so that a file saved again with fewer digits is still recognised.
+            with np.errstate(over="ignore"):
+                rows ^= np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float32).view(np.uint32)
+            rows += np.uint64(1)
+            rows *= np.uint64(0x9E3779B97F4A7C15)
+            rows ^= rows >> np.uint64(29)
+        return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()
+
+
+class _Selection(Mapping[str, Values]):
+    """Some rows of each input, copied only when that input is used."""
+
+    def __init__(self, whole: Mapping[str, Values], rows: Rows) -> None:
+        self.whole, self.rows = whole, rows
+
+    def __getitem__(self, name: str) -> Values:
+        return self.whole[name][self.rows]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.whole)
+
+    def __len__(self) -> int:
+        return len(self.whole)

@@ -1,0 +1,123 @@
+"""Dates as people write them. The order of day and month is settled by the whole column, or asked for."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cpmregistry.cohort.cells import Reading, distinct_cells
+from cpmregistry.errors import CpmError
+from cpmregistry.spec.values import Floats, day_number
+
+FIRST_YEAR, LAST_YEAR = 1900, 2100
+ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:length]: str(number) for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)}
+_TIME = r"[T ,:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)?$"
+_EXCEL_EPOCH = day_number(date(1899, 12, 30))
+# 1982 to 2064. Stata and SAS count from 1960, and do not reach this range until 2042.
+_EXCEL_DAYS = (30_000, 60_000)
+_CENTURY_TURNS_AT = 69
+_LONGEST_LIKELY_SPAN = 25 * 366
+
+
+def as_dates(column: Any, name: str, date_format: str | None) -> Reading:
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        local = pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
+        days = local.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()).to_numpy()
+    elif date_format and date_format not in ORDERS:
+        if "%" not in date_format:
+            raise CpmError(f"The date format must be {', '.join(ORDERS)} or a pattern such as %d.%m.%Y.")
+        codes, cells = distinct_cells(column)
+        days = np.array([_by_pattern(cell, date_format) for cell in cells.to_pylist()])[codes]
+    else:
+        codes, cells = distinct_cells(column)
+        day_codes, day_cells = distinct_cells(pa.chunked_array([pc.replace_substring_regex(cells, _TIME, "")]))
+        days = _by_order(day_cells.to_pylist(), name, date_format)[day_codes][codes]
+    first, last = day_number(date(FIRST_YEAR, 1, 1)), day_number(date(LAST_YEAR, 12, 31))
+    unreadable = (days < first) | (days > last)
+    remedy = "Correct those cells, or give the format with date_format (--date-format), such as %d.%m.%Y."
+    return Reading(np.where(unreadable, np.nan, days), unreadable, "is not a date", remedy)
+
+
+def _by_pattern(cell: str | None, pattern: str) -> float:
+    if cell is None:
+        return np.nan
+    for text in (cell, re.sub(_TIME, "", cell)):
+        try:
+            return day_number(datetime.strptime(text, pattern).date())
+        except (ValueError, re.error):
+            continue
+    return np.inf
+
+
+def _by_order(cells: Sequence[str | None], name: str, stated: str | None) -> Floats:
+    """NaN for a missing cell and infinity for an unreadable one."""
+    parts = [None if cell is None else _parts(cell) for cell in cells]
+    readings = {
+        label: np.array([np.nan if part is None else _day(part, order) for part in parts])
+        for label, order in ORDERS.items()
+        if stated in (None, label)
+    }
+    fewest = min(np.isinf(days).sum() for days in readings.values())
+    fitting = {label: days for label, days in readings.items() if np.isinf(days).sum() == fewest}
+    # Most dates with two-digit years also fit year-first, but the wrong reading spreads over decades.
+    likely = {label: days for label, days in fitting.items() if _span(days) < _LONGEST_LIKELY_SPAN} or fitting
+    (first_label, first), *others = likely.items()
+    for label, days in others:
+        differing = np.flatnonzero((days != first) & ~np.isnan(days))
+        if len(differing):
+            raise CpmError(
+                f"The dates in column '{name}' fit both {first_label} and {label} order "
+                f"(such as {cells[differing[0]]}). Say which with date_format (--date-format)."
+            )
+    return first
+
+
+def _span(days: Floats) -> float:
+    known = days[np.isfinite(days)]
+    return float(np.ptp(known)) if len(known) else 0.0
+
+
+def _parts(cell: str) -> list[str]:
+    if match := re.fullmatch(r"([0-9]{5})(?:[.,][0-9]+)?", cell):
+        return [match[1]]
+    if match := re.fullmatch(r"([0-9]{4})([0-9]{2})([0-9]{2})?", cell):
+        return [part for part in match.groups() if part]
+    return re.findall(r"[0-9]+|[^\W0-9]+", re.sub(r"(?<=[0-9])(st|nd|rd|th)\b", "", cell.lower()))
+
+
+def _day(parts: list[str], order: str) -> float:
+    lengths = [len(part) if part.isdigit() else 0 for part in parts]  # 0 marks a month's name
+    match lengths:
+        case [5] if _EXCEL_DAYS[0] <= int(parts[0]) <= _EXCEL_DAYS[1]:
+            return _EXCEL_EPOCH + int(parts[0])
+        case [4]:
+            order = "y"
+        case [4, 0 | 1 | 2]:
+            order = "ym"
+        case [0 | 1 | 2, 4] | [0, 2]:
+            order = "my"
+        case [4, 0 | 1 | 2, 1 | 2]:
+            order = "ymd"
+        case [0, 1 | 2, 2 | 4]:
+            order = "mdy"
+        case [1 | 2, 0, 2 | 4]:
+            order = "ymd" if order == "ymd" and lengths[2] == 2 else "dmy"
+        case [1 | 2, 1 | 2, 2 | 4]:
+            pass
+        case _:
+            return np.inf
+    fields = dict(zip(order, parts, strict=True))
+    try:
+        year, month = int(fields["y"]), fields.get("m", "1")
+        if len(fields["y"]) == 2:
+            year += 1900 if year >= _CENTURY_TURNS_AT else 2000
+        day = date(year, int(_MONTH_NUMBERS.get(month, month)), int(fields.get("d", "1")))
+    except ValueError:
+        return np.inf
+    return day_number(day) if year >= FIRST_YEAR else np.inf

@@ -1,0 +1,167 @@
+"""Delimited text. Every cell is read as text, so that nothing is guessed before its meaning is known."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from cpmregistry.cohort.table import Table, header_key, matching_positions
+from cpmregistry.disk import decoded
+from cpmregistry.errors import CpmError
+
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 50  # rows
+_SAMPLE_CHARACTERS = 1 << 19
+_SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    header: list[str]
+    lines_before_data: int
+    offset: int  # of the first character after the header
+    sample: list[list[str]]
+
+
+def header_rank(cells: Sequence[str], wanted_keys: set[str]) -> tuple[int, int]:
+    """The header is the row with most of the wanted names, and then with most cells."""
+    return len(wanted_keys & set(map(header_key, cells))), sum(bool(cell.strip()) for cell in cells)
+
+
+def read_delimited(path: Path, wanted: Sequence[str], everything: bool) -> Table:
+    with pa.input_stream(path, compression="detect") as stream:
+        text = decoded(stream.read(), path)
+    try:
+        layout = _layout(text[:_SAMPLE_CHARACTERS], wanted, path)
+    except csv.Error:
+        raise CpmError(f"{path} is not a table of delimited text, or has a quote that is never closed.") from None
+    header = layout.header
+    body = text.encode()[len(text[: layout.offset].encode()) :]
+    del text
+    # Some exports end every data row, but not the header, with a delimiter.
+    first = next((row for row in layout.sample if any(map(str.strip, row))), header)
+    width = max(len(header), len(first))
+    spare = list(range(len(header), width))
+    positions = matching_positions(header, None if everything else wanted) or [0]
+
+    @cache
+    def record_lines() -> list[int]:
+        return list(_record_lines(body, layout, width, path))
+
+    table = _parse(body, layout, width, positions + spare)
+    # A row over several lines may be a stray quote that has swallowed patients, so look closely.
+    one_to_a_line = table is not None and table.num_rows == body.count(b"\n") + (body[-1:] not in b"\n")
+    if table is None or not one_to_a_line or not _blank_rows(table.select(list(map(str, spare)))).all():
+        body_rows = len(record_lines())
+        table = _parse(_evened(body, layout, width), layout, width, positions)
+        if table is None or table.num_rows != body_rows:
+            raise CpmError(f"{path} cannot be read as a table. Check its quotes and delimiters.")
+        one_to_a_line = False
+    blank = _blank_rows(table)
+    if blank.any() and table.num_columns < width:
+        blank = _blank_rows(_parse(body if one_to_a_line else _evened(body, layout, width), layout, width, []))
+    kept = np.flatnonzero(~blank)
+    table = table.take(kept) if blank.any() else table
+
+    def line_of(row: int) -> int:
+        return int(layout.lines_before_data + 1 + kept[row]) if one_to_a_line else record_lines()[kept[row]]
+
+    return Table(
+        name=path.name,
+        header=tuple(header),
+        columns={position: table[str(position)] for position in positions},
+        size=table.num_rows,
+        place_word="line",
+        place_of=line_of,
+        points_may_group=layout.delimiter != ",",
+        sample_cells=[cell for row in layout.sample for cell in row],
+    )
+
+
+def _layout(start: str, wanted: Sequence[str], path: Path) -> Layout:
+    keys = set(map(header_key, wanted))
+    lines = io.StringIO(start, newline="").readlines()
+    best: tuple[tuple[int, int], str, list[str], int] | None = None
+    for delimiter in DELIMITERS:
+        reader = csv.reader(lines[: HEADER_WITHIN * 2], delimiter=delimiter, skipinitialspace=True)
+        for cells in islice(reader, HEADER_WITHIN):
+            rank = header_rank(cells, keys)
+            if rank[1] and (best is None or rank > best[0]):
+                best = (rank, delimiter, cells, reader.line_num)
+    if best is None:
+        raise CpmError(f"{path} is empty.")
+    _, delimiter, header, used = best
+    sample = csv.reader(lines[used : used + _SAMPLE_ROWS], delimiter=delimiter)
+    return Layout(delimiter, [name.strip() for name in header], used, sum(map(len, lines[:used])), list(sample))
+
+
+def _parse(body: bytes, layout: Layout, width: int, positions: list[int]) -> Any:
+    """The columns at these positions (all, if none is given), or None if the rows are uneven."""
+    names = list(map(str, range(width)))
+    try:
+        return arrow_csv.read_csv(
+            pa.py_buffer(body or b"\n"),
+            arrow_csv.ReadOptions(column_names=names, block_size=1 << 22),
+            arrow_csv.ParseOptions(
+                delimiter=layout.delimiter, newlines_in_values=b'"' in body, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=list(map(str, positions)),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
+def _records(body: bytes, layout: Layout) -> Any:
+    stream = io.StringIO(body.decode(), newline="")
+    return csv.reader(stream, delimiter=layout.delimiter, strict=True, skipinitialspace=True)
+
+
+def _record_lines(body: bytes, layout: Layout, width: int, path: Path) -> Iterator[int]:
+    """The line on which each row starts. Refuses a row whose cells cannot be matched to the header."""
+    named = max(i for i, name in enumerate(layout.header, start=1) if name)
+    reader, line = _records(body, layout), layout.lines_before_data + 1
+    try:
+        for cells in reader:
+            filled = max((i for i, cell in enumerate(cells, start=1) if cell.strip()), default=0)
+            if filled and (len(cells) < named or filled > len(layout.header) or len(cells) > width + 1):
+                raise CpmError(
+                    f"{path.name}, line {line}: the row has {len(cells)} cells and the header has {named}. "
+                    "Put quotes around text that holds the delimiter, and remove notes below the table."
+                )
+            yield line
+            line = layout.lines_before_data + reader.line_num + 1
+    except csv.Error:
+        raise CpmError(f"{path.name}, line {line}: a quote is misplaced or never closed.") from None
+
+
+def _evened(body: bytes, layout: Layout, width: int) -> bytes:
+    """The same rows with the same number of cells in each."""
+    evened = io.StringIO()
+    rows = ([*cells, *[""] * width][:width] for cells in _records(body, layout))
+    csv.writer(evened, delimiter=layout.delimiter).writerows(rows)
+    return evened.getvalue().encode()
+
+
+def _blank_rows(table: Any) -> Any:
+    def narrowed(blank: Any, column: Any) -> Any:
+        if not blank.any():
+            return blank
+        return blank & pc.or_kleene(pc.is_null(column), pc.utf8_is_space(column)).to_numpy()
+
+    return reduce(narrowed, table.columns, np.ones(table.num_rows, dtype=bool))

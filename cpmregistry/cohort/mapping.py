@@ -1,0 +1,156 @@
+"""Expressions over a table's columns. A column takes its kind from the use that is made of it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from cpmregistry.cohort.cells import Decimal, Reading, as_booleans, as_labels, as_numbers, decimal_evidence
+from cpmregistry.cohort.dates import as_dates
+from cpmregistry.cohort.settings import DataSettings
+from cpmregistry.cohort.table import Table
+from cpmregistry.errors import CpmError
+from cpmregistry.spec.evaluation import Evaluator
+from cpmregistry.spec.expression import Literal, Name, Node, parse, walk
+from cpmregistry.spec.inputs import Input
+from cpmregistry.spec.values import (
+    Fault,
+    Floats,
+    Kind,
+    Labels,
+    Mask,
+    Values,
+    blanked,
+    floats,
+    is_missing,
+    label_key,
+    labels,
+)
+from cpmregistry.words import did_you_mean, folded, listed, natural_order
+
+MAX_UNITS = 20_000
+
+
+class ColumnMapper(Evaluator):
+    def __init__(self, table: Table, settings: DataSettings) -> None:
+        super().__init__(table.size)
+        self.table = table
+        self.settings = settings
+        self.notes: list[str] = []
+        self._real_labels: Collection[str] = ()
+        self._readings: dict[tuple[int, Kind], Reading] = {}
+
+    def node(self, source: str) -> Node:
+        return Name(source) if self.table.position(source) is not None else parse(source)
+
+    def absent_columns(self, source: str) -> list[str]:
+        names = [node.name for node in walk(self.node(source)) if isinstance(node, Name)]
+        return [name for name in dict.fromkeys(names) if self.table.position(name) is None]
+
+    def mapped(self, source: str, kind: Kind, levels: Sequence[str] = ()) -> Values:
+        node = self.node(source)
+        self.subject = f"Column '{node.name}'" if isinstance(node, Name) else f"`{source}`"
+        literals = (part.value for part in walk(node) if isinstance(part, Literal))
+        self._real_labels = {folded(label) for label in (*levels, *literals) if isinstance(label, str)}
+        return self.value(node, kind, self.everywhere)
+
+    def input(self, name: str, spec: Input) -> Values:
+        source = self.settings.inputs.get(name, name)
+        values = self.mapped(source, spec.type, spec.levels or ())
+        subject = self.subject if source == name else f"{self.subject} (input {name})"
+        if isinstance(values, Labels):
+            known = values.recoded(spec.levels or ())
+            remedy = f"The levels are {listed(spec.levels or (), 12)}. Correct those cells, or recode them."
+            unknown = is_missing(known) & ~is_missing(values)
+            self.report(Fault(subject, "is not a level that the model knows", remedy, unknown, values))
+            return known
+        low, high = spec.bounds
+        invalid = (values < low) | (values > high)
+        if spec.whole:
+            invalid |= np.abs(values - np.rint(values)) > 1e-9
+        if invalid.any():
+            remedy = "Correct those cells, or check the unit of measurement."
+            if high == 1 and np.nanmax(values) <= 100 and np.nanmin(values) >= 0:
+                operand = source if source.isidentifier() else f'col("{source}")'
+                operand = operand if isinstance(self.node(source), Name) else f"({source})"
+                remedy = f"If they are percentages, map the input as `{operand} / 100`."
+            self.report(Fault(subject, f"is outside the valid values ({spec.valid_values()})", remedy, invalid, values))
+        return blanked(np.rint(values) if spec.whole else values, invalid)
+
+    def units(self, source: str) -> Labels:
+        units = labels(self.mapped(source, "category"))
+        if len(units.levels) > MAX_UNITS:
+            raise CpmError(f"{self.subject} has {len(units.levels):,} units, and the limit is {MAX_UNITS:,}.")
+        spellings = defaultdict(list)
+        for _, level in sorted(zip(-units.counts(), units.levels, strict=True)):
+            spellings[level if self.settings.unit_case == "keep" else folded(level)].append(level)
+        for variants in spellings.values():
+            if self.settings.unit_case is None and len({" ".join(v.split()) for v in variants}) > 1:
+                raise CpmError(
+                    f"{self.subject} has units that differ only in case: {listed(map(repr, variants))}. "
+                    "Set unit_case (--unit-case) to `ignore` if they are one unit, or to `keep` if not."
+                )
+        groups = sorted(spellings.values(), key=lambda variants: natural_order(variants[0]))
+        code_of = {level: code for code, variants in enumerate(groups) for level in variants}
+        codes = units.lookup([code_of[level] for level in units.levels], -1).astype(np.int32)
+        return Labels(codes, tuple(variants[0] for variants in groups))
+
+    def numbers(self, source: str, kind: Kind) -> Floats:
+        return floats(self.mapped(source, kind))
+
+    def declared_kind(self, name: str) -> Kind | None:
+        return "date" if self.settings.date and self._is(name, self.settings.date) else None
+
+    def apparent_kind(self, name: str) -> Kind:
+        if self.declared_kind(name) or pa.types.is_temporal(self.table.columns[self._position(name)].type):
+            return "date"
+        reading = self._reading(name, "number")
+        mostly_words = reading.unreadable.sum() > np.isfinite(reading.values).sum()
+        return "category" if mostly_words else "number"
+
+    def read(self, name: str, kind: Kind, needed: Mask) -> Values:
+        column = self.table.columns[self._position(name)]
+        if kind == "category":
+            # A unit may be called NA.
+            is_unit = self.settings.unit and self._is(name, self.settings.unit)
+            return as_labels(column, None if is_unit else self._real_labels)
+        reading = self._reading(name, kind)
+        if (rows := reading.unreadable & needed).any():
+            self.report(Fault(f"Column '{name}'", reading.problem, reading.remedy, rows, as_labels(column)))
+        return reading.values
+
+    def unknown_label(self, name: str, label: str, levels: Sequence[str]) -> None:
+        advice = did_you_mean(label, levels) if len(set(map(label_key, levels))) <= 50 else ""
+        self.notes.append(f"'{label}' never occurs in column '{name}'.{advice}")
+
+    def _is(self, name: str, source: str) -> bool:
+        return self.table.position(source) == self._position(name)
+
+    def _position(self, name: str) -> int:
+        position = self.table.position(name)
+        if position is None:
+            raise CpmError(f"{self.table.name} has no column '{name}'.{did_you_mean(name, self.table.header)}")
+        return position
+
+    def _reading(self, name: str, kind: Kind) -> Reading:
+        def settle(example: str) -> Decimal:
+            mark = decimal_evidence(self.table.sample_cells)
+            if mark is None and ("," in example or self.table.points_may_group):
+                raise CpmError(
+                    f"Column '{name}' has numbers such as {example}, where the mark could be a decimal or a "
+                    "thousands separator. Say which is the decimal mark with decimal (--decimal): point or comma."
+                )
+            return mark or "point"
+
+        key = (self._position(name), kind)
+        if key not in self._readings:
+            column, settings = self.table.columns[key[0]], self.settings
+            if kind == "date":
+                self._readings[key] = as_dates(column, name, settings.date_format)
+            elif kind == "boolean":
+                self._readings[key] = as_booleans(column)
+            else:
+                plain = not self.table.points_may_group or settings.decimal == "point"
+                self._readings[key] = as_numbers(column, settings.decimal, settle, plain)
+        return self._readings[key]

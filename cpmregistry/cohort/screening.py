@@ -1,0 +1,220 @@
+"""Deciding, for every row of a table, whether the model can score it, and if not, why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cpmregistry.cohort.account import Account, Loss, Tally, UnappliedExclusion
+from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.cohort.mapping import ColumnMapper
+from cpmregistry.cohort.reading import Data, read_table
+from cpmregistry.cohort.settings import DataSettings
+from cpmregistry.cohort.table import Table
+from cpmregistry.errors import CpmError
+from cpmregistry.spec.expression import ExpressionError, names_in
+from cpmregistry.spec.model import Model, Rule
+from cpmregistry.spec.scoring import SCORE, Scorer
+from cpmregistry.spec.values import Fault, Labels, Mask, Values, constant, is_missing
+from cpmregistry.words import counted, did_you_mean, listed
+
+_MOST_VALUES_SHOWN = 5
+_LONGEST_VALUE_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Screening:
+    everyone: Cohort
+    reasons: Labels  # missing where the row is analysed
+    account: Account
+
+
+def load_cohort(model: Model, data: Data, settings: DataSettings) -> tuple[Cohort, Account]:
+    """The patients that the model applies to and can score, and the account of the rest."""
+    if settings.outcome is None:
+        raise CpmError("Name the outcome: a column, or an expression such as status == 'Dead'.")
+    screening = screen(model, read_table(data, settings.columns_named(list(model.inputs))), settings)
+    account, analysed = screening.account, is_missing(screening.reasons)
+    if not analysed.any():
+        losses = listed((f"{loss.reason} ({loss.patients:,})" for loss in account.left_out), 8)
+        raise CpmError(" ".join([f"No row of {account.source} can be analysed: {losses}.", *account.notes]))
+    return screening.everyone if analysed.all() else screening.everyone.take(analysed), account
+
+
+def screen(model: Model, table: Table, settings: DataSettings) -> Screening:
+    mapper = ColumnMapper(table, settings)
+    absent = _absent_inputs(model, mapper)
+    ledger = _Ledger(table.size)
+
+    if settings.where:
+        chosen = mapper.numbers(settings.where, "boolean")
+        ledger.leave_out(chosen == 0, f"Outside the filter {settings.where}")
+        ledger.leave_out(np.isnan(chosen), f"A value needed by the filter {settings.where} is missing")
+    filter_faults = len(mapper.faults)
+
+    inputs: dict[str, Values] = {}
+    faults_of: dict[str, list[Fault]] = {}
+    for name, spec in model.inputs.items():
+        before = len(mapper.faults)
+        inputs[name] = constant(None, spec.type, table.size) if name in absent else mapper.input(name, spec)
+        faults_of[name] = mapper.faults[before:]
+    scorer = Scorer(model, inputs, table.size)
+    everyone = Cohort(
+        outcome=mapper.numbers(settings.outcome or "missing", "boolean"),
+        inputs=inputs,
+        units=mapper.units(settings.unit) if settings.unit else None,
+        dates=np.floor(mapper.numbers(settings.date, "date")) if settings.date else None,
+        scorers=[scorer],
+    )
+
+    def behind(rule: Rule) -> list[str]:
+        return model.inputs_behind(names_in(rule.when))
+
+    def lacking(rule: Rule) -> tuple[str, ...]:
+        return tuple(name for name in behind(rule) if name in absent and not model.inputs[name].may_be_absent)
+
+    # An invalid value matters unless its row is left out for a reason that does not rest on an invalid value.
+    matters = ledger.kept.copy()
+    verdicts = [(rule, scorer.condition(rule.when)) for rule in model.exclude if not lacking(rule)]
+    for rule, applies in verdicts:
+        excluded = applies == 1
+        ledger.leave_out(excluded, f"Excluded: {rule.reason}")
+        for fault in (fault for name in behind(rule) for fault in faults_of[name]):
+            excluded &= ~fault.rows
+        matters &= ~excluded
+    for rule in (rule for rule in model.invalid if not lacking(rule)):
+        impossible = scorer.condition(rule.when) == 1
+        subject = f"The combination of {listed(behind(rule))}"
+        mapper.report(Fault(subject, f"is invalid ({rule.reason})", "Correct those rows.", impossible))
+        ledger.leave_out(impossible, f"Invalid: {rule.reason}")
+    if settings.outcome:
+        ledger.leave_out(np.isnan(everyone.outcome), "Outcome not recorded")
+    gaps = {name: is_missing(inputs[name]) for name in model.scoring_inputs()}
+    for name in (name for name in gaps if model.inputs[name].required):
+        ledger.leave_out(gaps[name], f"Not recorded: {name}")
+    for name in (*([SCORE] if model.score else []), *model.coefficients):
+        ledger.leave_out(is_missing(scorer[name]), f"Cannot be calculated: {name}")
+
+    faults = [
+        *((fault, fault.rows) for fault in mapper.faults[:filter_faults]),
+        *((fault, fault.rows & matters) for fault in (*mapper.faults[filter_faults:], *scorer.faults)),
+    ]
+    invalid = _judge(faults, table, settings)
+    had_event = everyone.outcome == 1
+    account = Account(
+        source=table.name,
+        rows=table.size,
+        events=int(had_event.sum()),
+        left_out=ledger.losses(had_event),
+        not_applied=tuple(UnappliedExclusion(reason=r.reason, needs=lacking(r)) for r in model.exclude if lacking(r)),
+        unchecked=ledger.tallies([(rule.reason, np.isnan(applies)) for rule, applies in verdicts]),
+        not_recorded=ledger.tallies([(name, rows) for name, rows in gaps.items() if name not in absent]),
+        treated_as_missing=invalid,
+        notes=tuple(dict.fromkeys(mapper.notes)),
+    )
+    return Screening(everyone, Labels(ledger.codes, tuple(ledger.reasons)), account)
+
+
+class _Ledger:
+    """Gives each row the first reason that applies to it."""
+
+    def __init__(self, size: int) -> None:
+        self.codes = np.full(size, -1, dtype=np.int32)
+        self.kept = np.ones(size, dtype=bool)
+        self.reasons: list[str] = []
+
+    def leave_out(self, rows: Mask, reason: str) -> None:
+        if (rows := rows & self.kept).any():
+            if reason not in self.reasons:
+                self.reasons.append(reason)
+            self.codes[rows] = self.reasons.index(reason)
+            self.kept &= ~rows
+
+    def losses(self, had_event: Mask) -> tuple[Loss, ...]:
+        groups = ((reason, self.codes == code) for code, reason in enumerate(self.reasons))
+        return tuple(
+            Loss(reason=reason, patients=int(rows.sum()), events=int(had_event[rows].sum())) for reason, rows in groups
+        )
+
+    def tallies(self, groups: Sequence[tuple[str, Mask]]) -> tuple[Tally, ...]:
+        counts = ((subject, int(np.count_nonzero(rows & self.kept))) for subject, rows in groups)
+        return tuple(Tally(subject=subject, patients=count) for subject, count in counts if count)
+
+
+def _absent_inputs(model: Model, mapper: ColumnMapper) -> set[str]:
+    """The inputs that the data may do without, and does. Any other absent column is refused."""
+    settings, table = mapper.settings, mapper.table
+    problems = [
+        f"'{name}' is mapped, but is not an input of {model.name}.{did_you_mean(name, model.inputs)}"
+        for name in settings.inputs
+        if name not in model.inputs
+    ]
+    roles = {"the outcome": settings.outcome, "the unit": settings.unit, "the date": settings.date}
+    roles |= {"the filter": settings.where} | {f"input {name}": text for name, text in settings.inputs.items()}
+    for role, source in roles.items():
+        try:
+            columns = mapper.absent_columns(source) if source else []
+        except ExpressionError as error:
+            problems.append(f"For {role}: there is no such column.{did_you_mean(source or '', table.header)} {error}")
+            continue
+        for column in columns:
+            advice = did_you_mean(column, table.header)
+            spec = model.inputs.get(role.removeprefix("input "))
+            if spec and column in (spec.levels or ()):
+                advice = f" To give every row that level, put it in quotes within quotes: \"'{column}'\"."
+            problems.append(f"For {role}: there is no column '{column}'.{advice}")
+    absent = {name for name in model.inputs if name not in settings.inputs and table.position(name) is None}
+    for name in model.scoring_inputs():
+        spec = model.inputs[name]
+        if name in absent and not spec.may_be_absent:
+            advice = did_you_mean(name, table.header) + f" Map it with --map {name}=COLUMN, or under the plan's inputs"
+            if spec.levels:
+                advice += f"; for one level throughout, map it to \"'{spec.levels[0]}'\""
+            elif not spec.required:
+                advice += "; if it is never recorded, map it to `missing`"
+            problems.append(f"For input {name}: there is no column of that name.{advice}.")
+    if problems:
+        raise CpmError("\n  ".join([f"{table.name} does not match the model and settings:", *problems]))
+    return absent
+
+
+def _judge(faults: Sequence[tuple[Fault, Mask]], table: Table, settings: DataSettings) -> tuple[Tally, ...]:
+    """Refuse invalid values, or count them if the user chose to treat them as missing."""
+    merged: dict[tuple[str, str], tuple[Fault, Mask]] = {}
+    for fault, rows in faults:
+        if rows.any():
+            key = (fault.subject, fault.problem)
+            merged[key] = (fault, rows | merged[key][1] if key in merged else rows)
+    # When most of a column is invalid, its unit or coding is wrong, and the values that pass are wrong too.
+    refused = [(f, rows) for f, rows in merged.values() if settings.invalid == "stop" or _mostly_invalid(f)]
+    if refused:
+        lines = [
+            f"{fault.subject} {fault.problem} in {counted(int(rows.sum()), 'row')}, "
+            f"{table.places(rows)}{_examples(fault, rows)}. {fault.remedy}"
+            for fault, rows in refused
+        ]
+        if not all(_mostly_invalid(fault) for fault, _ in refused):
+            lines.append("To treat such values as missing, and count them, set invalid (--invalid) to `missing`.")
+        raise CpmError("\n  ".join([f"{table.name} has invalid values:", *lines]))
+    return tuple(
+        Tally(subject=f"{fault.subject} {fault.problem}", patients=int(rows.sum())) for fault, rows in merged.values()
+    )
+
+
+def _mostly_invalid(fault: Fault) -> bool:
+    recorded = len(fault.rows) if fault.values is None else int((~is_missing(fault.values)).sum())
+    return bool(fault.rows.sum() > max(recorded / 2, 10))
+
+
+def _examples(fault: Fault, rows: Mask) -> str:
+    """The offending values if they are few and short. Many distinct ones could be names or record numbers."""
+    if fault.values is None:
+        return ""
+    if isinstance(fault.values, Labels):
+        codes = np.unique(fault.values.codes[rows])
+        shown = [repr(fault.values.levels[code]) for code in codes[: _MOST_VALUES_SHOWN + 1] if code >= 0]
+    else:
+        shown = [f"{value:g}" for value in np.unique(fault.values[rows])[: _MOST_VALUES_SHOWN + 1]]
+    if not shown or len(shown) > _MOST_VALUES_SHOWN or max(map(len, shown)) > _LONGEST_VALUE_SHOWN:
+        return ""
+    return f": {listed(shown)}"

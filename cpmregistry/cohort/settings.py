@@ -1,0 +1,34 @@
+"""How a table's columns become a model's inputs, the outcome, the unit and the date."""
+
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from cpmregistry.records import Record
+from cpmregistry.spec.expression import ExpressionError, as_text, names_in
+
+# A column's name, however odd, or else an expression. Which of the two is known once the table is open.
+Source = Annotated[str, BeforeValidator(as_text), Field(min_length=1)]
+
+
+class DataSettings(Record):
+    outcome: Source | None = Field(None, description="True or 1 where the patient had the outcome.")
+    unit: Source | None = None
+    date: Source | None = None
+    where: Source | None = Field(None, description="Only rows for which this is true are analysed.")
+    inputs: dict[str, Source] = Field({}, description="By default an input is the column of its name.")
+    invalid: Literal["stop", "missing"] = "stop"
+    decimal: Literal["point", "comma"] | None = None
+    date_format: str | None = Field(None, description="day-first, month-first, or a pattern like %d.%m.%y")
+    unit_case: Literal["ignore", "keep"] | None = Field(None, description="Whether `icu1` is `ICU1`.")
+
+    def columns_named(self, inputs: list[str]) -> list[str]:
+        """Every name that could be a column to read."""
+        roles = filter(None, (self.outcome, self.unit, self.date, self.where))
+        names = []
+        for text in (*roles, *(self.inputs.get(name, name) for name in inputs)):
+            names.append(text)
+            with suppress(ExpressionError):
+                names += names_in(text)
+        return list(dict.fromkeys(names))

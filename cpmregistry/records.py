@@ -1,0 +1,178 @@
+"""Typed, immutable records, and their YAML and JSON forms."""
+
+import hashlib
+import io
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails, to_jsonable_python
+
+from cpmregistry.disk import decoded, explained
+from cpmregistry.errors import CpmError
+from cpmregistry.words import did_you_mean
+
+MAX_FILE_BYTES = 20_000_000
+MAX_DEPTH = 20
+MAX_PROBLEMS_SHOWN = 20
+
+Place = tuple[str | int, ...]
+R = TypeVar("R", bound=BaseModel)
+
+
+class Record(BaseModel):
+    """Frozen, and strict about keys: a misspelt one must fail."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data, without the optional fields that are empty."""
+        fields = type(self).model_fields
+        return {key: plain(value) for key, value in self if value is not None or fields[key].is_required()}
+
+
+def plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Record):
+        return value.to_dict()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else to_jsonable_python(value)
+
+
+class Misplaced(ValueError):
+    """A fault found while checking a whole record, with the place of the key to blame."""
+
+    def __init__(self, message: str, *place: str | int) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+def _known_format(value: object) -> int:
+    if str(value) != "1":
+        raise ValueError(f"this release reads format 1, not {value}. A later format needs a later release")
+    return 1
+
+
+def _split_commas(value: object) -> object:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+FormatNumber = Annotated[Literal[1], BeforeValidator(_known_format)]
+CommaSeparated = BeforeValidator(_split_commas)
+
+
+def canonical_sha256(content: object) -> str:
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def readable_json(content: object) -> str:
+    return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def readable_yaml(content: object) -> str:
+    from ruamel.yaml import YAML
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = 110
+    yaml.representer.ignore_aliases = lambda _: True
+    stream = io.StringIO()
+    yaml.dump(content, stream)
+    return stream.getvalue()
+
+
+def checked(kind: type[R], content: object, source: str, lines: Mapping[Place, int] | None = None) -> R:
+    """Build a record, or refuse with every problem and its line."""
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        problems = [_describe(kind, problem, lines or {}) for problem in error.errors()]
+        shown = list(dict.fromkeys(problems))[:MAX_PROBLEMS_SHOWN]
+        raise CpmError("\n  ".join([f"{source} cannot be used:", *shown])) from None
+
+
+def read_record(kind: type[R], path: Path, prepare: Callable[[Any], Any] = lambda content: content) -> R:
+    with explained("read", path), path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise CpmError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB, the limit for a model or plan.")
+    tree, lines = parse_yaml(decoded(content, path), str(path))
+    return checked(kind, prepare(tree), str(path), lines)
+
+
+def parse_yaml(text: str, source: str) -> tuple[dict[str, Any], dict[Place, int]]:
+    """YAML with every scalar left as text, so that `no` and `010` survive; and the line of each key."""
+    from ruamel.yaml import YAML, events
+    from ruamel.yaml.error import YAMLError
+
+    lines: dict[Place, int] = {}
+    stream: Iterator[Any] = YAML(typ="base", pure=True).parse(text)
+
+    def refuse(event: Any, problem: str) -> CpmError:
+        return CpmError(f"{source}, line {event.start_mark.line + 1}: {problem}")
+
+    def until(end: type) -> Iterator[Any]:
+        while not isinstance(event := next(stream), end):
+            yield event
+
+    def build(event: Any, place: Place) -> Any:
+        lines.setdefault(place, event.start_mark.line + 1)
+        if len(place) > MAX_DEPTH:
+            raise refuse(event, f"nested more than {MAX_DEPTH} deep.")
+        if isinstance(event, events.AliasEvent):
+            raise refuse(event, "YAML aliases (*name) are not read. Write the value out.")
+        if isinstance(event, events.ScalarEvent):
+            return None if not event.style and event.value in ("", "~", "null") else event.value
+        if isinstance(event, events.SequenceStartEvent):
+            return [build(item, (*place, i)) for i, item in enumerate(until(events.SequenceEndEvent))]
+        mapping: dict[str, Any] = {}
+        for key in until(events.MappingEndEvent):
+            if not isinstance(key, events.ScalarEvent):
+                raise refuse(key, "a key must be plain text.")
+            if key.value in mapping:
+                raise refuse(key, f"'{key.value}' is given twice.")
+            lines[(*place, key.value)] = key.start_mark.line + 1
+            mapping[key.value] = build(next(stream), (*place, key.value))
+        return mapping
+
+    try:
+        starts = (event for event in stream if isinstance(event, events.DocumentStartEvent))
+        documents = [tree for _ in starts if (tree := build(next(stream), ())) is not None]
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or "it holds a control character"
+        advice = "Indent with spaces, and put quotes around a value that holds a colon, a comma or a bracket."
+        where = f", line {mark.line + 1}" if mark else ""
+        raise CpmError(f"{source}{where}: not valid YAML: {problem}. {advice}") from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise CpmError(f"{source} must hold one set of `key: value` lines.")
+    return documents[0], lines
+
+
+def _describe(kind: type[BaseModel], problem: ErrorDetails, lines: Mapping[Place, int]) -> str:
+    cause = problem.get("ctx", {}).get("error")
+    # Tags of unions are written in angle brackets, and are no part of the file.
+    steps = (*problem["loc"], *getattr(cause, "place", ()))
+    place = tuple(step for step in steps if not str(step).endswith(">") and step != "[key]")
+    if problem["type"] == "extra_forbidden":
+        message = "unknown key." + did_you_mean(str(place[-1]), _keys(kind))
+    elif problem["type"] == "missing":
+        message = "this is required."
+    elif problem["input"] is None:
+        message = "this has no value. Give one, or remove the key."
+    else:
+        message = str(cause or problem["msg"].replace("Input should", "this should", 1))
+        message += "" if message.endswith((".", "?")) else "."
+    line = next((lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in lines), None)
+    path = ".".join(str(step + 1) if isinstance(step, int) else step for step in place)
+    return ": ".join(part for part in (f"line {line}" if line else "", path, message) if part)
+
+
+def _keys(kind: type[BaseModel]) -> set[str]:
+    schema = kind.model_json_schema()
+    return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}

@@ -1,0 +1,1 @@
+"""Versions and runs, as a history that is only ever added to."""

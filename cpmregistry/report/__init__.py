@@ -1,0 +1,1 @@
+"""A result as figures, HTML, PDF and tables."""

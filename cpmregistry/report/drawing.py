@@ -1,0 +1,86 @@
+"""The look that all figures share, and their conversion to SVG that can stand inside a page."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib as mpl
+from markupsafe import Markup, escape
+from matplotlib.figure import Figure
+
+from cpmregistry.report.fonts import FAMILY
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart. Shapes differ too.
+BLUE, SKY, ORANGE, VERMILION, GREEN, PURPLE = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#009E73", "#CC79A7"
+INK, GREY, PALE = "#1b2733", "#66727e", "#dfe5ea"
+PAGE_WIDTH = 6.85  # inches between the margins
+
+_STYLE: dict[Any, Any] = {
+    "font.family": "DejaVu Sans",
+    "font.size": 7.5,
+    "text.color": INK,
+    "text.parse_math": False,
+    "axes.titlesize": 8,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#edf0f3",
+    "grid.linewidth": 0.6,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+    "lines.linewidth": 1.2,
+    "svg.fonttype": "none",
+}
+P = ParamSpec("P")
+
+
+def canvas(height: float, columns: int = 1, rows: int = 1, legend: float = 0.0) -> tuple[Figure, list[Any]]:
+    """Axes with fixed margins, which are much quicker than measured ones. `legend` is inches kept below."""
+    figure = Figure(figsize=(PAGE_WIDTH, height))
+    margins = {"left": 0.085, "right": 0.98, "top": 1 - 0.25 / height, "bottom": (0.45 + legend) / height}
+    axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw={**margins, "wspace": 0.27, "hspace": 0.5})
+    return figure, list(axes.ravel())
+
+
+def as_svg(description: str) -> Callable[[Callable[P, Figure]], Callable[P, Markup]]:
+    """Turn a function that draws a figure into one that gives its SVG."""
+
+    def decorate(draw: Callable[P, Figure]) -> Callable[P, Markup]:
+        @wraps(draw)
+        def drawn(*args: P.args, **kwargs: P.kwargs) -> Markup:
+            stream = io.StringIO()
+            with _styled(draw.__name__):
+                draw(*args, **kwargs).savefig(stream, format="svg", metadata=dict.fromkeys(_METADATA))
+            svg = stream.getvalue()
+            svg = re.sub(r"<defs>\s*<style.*?</defs>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
+            svg = re.sub(r'<g id="[a-zA-Z0-9.]+_\d+"', "<g", svg).replace("'DejaVu Sans'", FAMILY)
+            opening = f'<svg role="img" aria-label="{escape(description)}" stroke-linejoin="round"'
+            return Markup(re.sub(r'<svg([^>]*?) width="[^"]*" height="[^"]*"', lambda m: opening + m[1], svg, count=1))
+
+        return drawn
+
+    return decorate
+
+
+_METADATA = ("Date", "Creator", "Format", "Type")
+
+
+@contextmanager
+def _styled(salt: str) -> Iterator[None]:
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE | {"svg.hashsalt": salt})
+        # Text stays text in the SVG, so the reader's fonts supply any glyph that ours lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield

@@ -1,0 +1,77 @@
+"""Putting a report's files in place together, and never over an earlier report."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from itertools import chain, count
+from pathlib import Path
+from typing import Self
+
+from cpmregistry.disk import explained
+from cpmregistry.errors import CpmError
+
+REPORT_FILES = ("result.json", "report.html", "report.pdf", "units.csv", "candidate.yaml")
+
+
+class ReportFolder:
+    """Drafts are hidden until `publish`. Without `exact`, a folder that is taken gets a numbered neighbour."""
+
+    def __init__(self, path: Path, exact: bool) -> None:
+        self.path = path.expanduser()
+        self.exact = exact
+        self.names: list[str] = []
+
+    def __enter__(self) -> Self:
+        with explained("write to", self.path):
+            if self.exact and self.path.exists() and not self.path.is_dir():
+                raise CpmError(f"{self.path} is a file. The report needs a folder.")
+            # The nearest folder that exists is on the same disk, and a failed run then leaves nothing behind.
+            absolute = self.path.absolute()
+            home = next(folder for folder in (absolute, *absolute.parents)[not self.exact :] if folder.exists())
+            self.scratch = Path(tempfile.mkdtemp(prefix=".cpm-draft-", dir=home))
+            self.drafts = self.scratch / "report"
+            self.drafts.mkdir()
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def draft(self, files: Mapping[str, bytes]) -> None:
+        with explained("write to", self.path):
+            for name, content in files.items():
+                (self.drafts / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.drafts / name).write_bytes(content)
+        self.names = list(dict.fromkeys(Path(name).parts[0] for name in files))
+
+    def publish(self) -> list[Path]:
+        with explained("write to", self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            folder = self.path
+            if not self.exact:
+                folder = _renamed_to_free_name(self.drafts, self.path)
+            elif not self.path.exists():
+                self.drafts.rename(self.path)
+            else:
+                self._set_earlier_report_aside()
+                for name in self.names:
+                    (self.drafts / name).rename(self.path / name)
+        return [folder / name for name in self.names]
+
+    def _set_earlier_report_aside(self) -> None:
+        if earlier := [name for name in {*REPORT_FILES, *self.names} if (self.path / name).exists()]:
+            (self.path / "earlier").mkdir(exist_ok=True)
+            (shelf := self.scratch / "earlier").mkdir()
+            shelf = _renamed_to_free_name(shelf, self.path / "earlier" / "report")
+            for name in earlier:
+                (self.path / name).rename(shelf / name)
+
+
+def _renamed_to_free_name(folder: Path, wanted: Path) -> Path:
+    names = chain([wanted], (wanted.with_name(f"{wanted.name}-{number}") for number in count(2)))
+    while True:
+        name = next(name for name in names if not name.exists())
+        try:
+            return folder.rename(name)
+        except OSError:
+            if not name.exists():  # otherwise another run has just taken it
+                raise

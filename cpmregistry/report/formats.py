@@ -1,0 +1,44 @@
+"""How numbers and dates are written, in reports and in the terminal."""
+
+from datetime import date
+
+from cpmregistry.hooks import Estimate
+
+NOTHING = "–"
+FLAG_WORDS = {"alarm": "Alarm", "alert": "Alert", "none": "", "low-alert": "Low alert", "low-alarm": "Low alarm"}
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    if value is None:
+        return NOTHING
+    text = f"{value:.1e}" if abs(value) >= 1e10 else f"{value:z,.{decimals}f}"
+    return text.replace("-", "−")
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    return NOTHING if share is None else f"{number(100 * share, decimals)}%"
+
+
+def span(lower: float | None, upper: float | None, decimals: int) -> str:
+    return "" if lower is None or upper is None else f"{number(lower, decimals)} to {number(upper, decimals)}"
+
+
+def interval(estimate: Estimate, decimals: int) -> str:
+    return span(estimate.lower, estimate.upper, decimals)
+
+
+def p_value(p: float | None) -> str:
+    return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%B %Y}"
+
+
+def period(first: date | None, last: date | None) -> str:
+    return f"{day(first)} to {day(last)}" if first and last else ""
+
+
+def coefficient(value: float | None) -> str:
+    """Six decimals, or enough more to show a very small one."""
+    return f"{value:.4e}".replace("-", "−") if value and abs(value) < 1e-3 else number(value, 6)

@@ -1,0 +1,1 @@
+"""What a model is: its schema, its expressions and its scoring."""

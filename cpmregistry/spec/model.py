@@ -1,0 +1,281 @@
+"""The model specification: one readable record that holds everything needed to score a patient."""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import date
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from cpmregistry.disk import write_text
+from cpmregistry.errors import CpmError
+from cpmregistry.records import FormatNumber, Misplaced, Record, canonical_sha256, checked, readable_json, readable_yaml
+from cpmregistry.spec.derived import Derived
+from cpmregistry.spec.expression import Expression, ExpressionError, names_in
+from cpmregistry.spec.inputs import Input, VariableName
+from cpmregistry.spec.scoring import SCORE, Scorer
+from cpmregistry.spec.values import Floats, Labels, constant
+from cpmregistry.words import did_you_mean, listed
+
+INTERCEPT = "intercept"
+MAX_VARIABLES = 2_000
+MAX_CHAIN = 30
+
+Coefficient = Annotated[
+    Annotated[float, Tag("<number>")] | Annotated[dict[str, float], Tag("<levels>")],
+    Discriminator(lambda content: "<levels>" if isinstance(content, dict) else "<number>"),
+]
+
+
+class Rule(Record):
+    when: Expression
+    reason: str
+
+
+class Score(Record):
+    """A sum of named components, which other parts of the model call `score`."""
+
+    label: str | None = None
+    components: tuple[str, ...] = Field(min_length=1)
+
+
+class Covariance(Record):
+    columns: tuple[str, ...]
+    matrix: tuple[tuple[float, ...], ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        size = len(self.columns)
+        if not size or len(self.matrix) != size or any(len(row) != size for row in self.matrix):
+            raise Misplaced(f"the matrix must have {size} rows of {size} numbers", "matrix")
+        matrix = np.array(self.matrix)
+        if (np.diag(matrix) <= 0).any():
+            raise Misplaced("every variance must be above 0", "matrix")
+        spread = np.sqrt(np.diag(matrix))
+        correlation = matrix / np.outer(spread, spread)
+        # Published matrices are rounded, so allow a little.
+        if np.abs(correlation - correlation.T).max() > 1e-3 or np.linalg.eigvalsh(correlation)[0] < -1e-3:
+            raise Misplaced("the matrix must be symmetric and positive definite", "matrix")
+        return self
+
+    @classmethod
+    def of(cls, columns: Iterable[str], matrix: Floats) -> Self:
+        return cls(columns=tuple(columns), matrix=((matrix + matrix.T) / 2).tolist())
+
+    def ordered(self, columns: Iterable[str]) -> Floats:
+        order = [self.columns.index(column) for column in columns]
+        return np.array(self.matrix)[np.ix_(order, order)]
+
+
+class Development(Record):
+    patients: int = Field(gt=0)
+    events: int | None = Field(None, ge=0)
+
+
+class Sample(Record):
+    """A set of patients, described well enough to be recognised again."""
+
+    patients: int
+    events: int
+    first_date: date | None = None
+    last_date: date | None = None
+    fingerprint: str
+
+
+class Step(Record):
+    """How an update was made."""
+
+    strategy: str
+    options: dict[str, Any] = {}
+    plugin: str
+    parents: tuple[str, ...] = Field(description="The SHA-256 of each model that it was made from.")
+    summary: str
+    held: tuple[str, ...] = Field((), description="Columns that the data could not estimate.")
+    data: Sample
+
+
+class Corroboration(Record):
+    """How far the numbers in the file have been checked."""
+
+    level: Literal["strong", "good", "mixed", "single source", "structure only"]
+    note: str
+
+
+class Model(Record):
+    format: FormatNumber
+    name: str = Field(min_length=1, max_length=200)
+    title: str | None = None
+    outcome: str | None = None
+    citation: str | None = None
+    population: str | None = None
+    corroboration: Corroboration | None = None
+    notes: tuple[str, ...] = ()
+    inputs: dict[VariableName, Input] = Field(max_length=MAX_VARIABLES)
+    derived: dict[VariableName, Derived] = Field({}, max_length=MAX_VARIABLES)
+    score: Score | None = None
+    invalid: tuple[Rule, ...] = Field((), description="Combinations of inputs that cannot be right.")
+    exclude: tuple[Rule, ...] = Field((), description="Patients to whom the model does not apply.")
+    intercept: float | None = None
+    coefficients: dict[str, Coefficient] = {}
+    multiplier: float | None = Field(None, gt=0, description="Risks are multiplied by this, up to 1.")
+    covariance: Covariance | None = None
+    development: Development | None = None
+    updates: tuple[Step, ...] = Field((), description="The updates behind this model, oldest first.")
+
+    @property
+    def heading(self) -> str:
+        return self.title or self.name
+
+    @property
+    def sha256(self) -> str:
+        return canonical_sha256(self.to_dict())
+
+    @property
+    def columns(self) -> dict[str, float]:
+        """The equation as one number to a column, with a category's columns named `term[level]`."""
+        flat = {INTERCEPT: self.intercept or 0.0}
+        for term, coefficient in self.coefficients.items():
+            if isinstance(coefficient, dict):
+                flat |= {column_name(term, level): value for level, value in coefficient.items()}
+            else:
+                flat[term] = coefficient
+        return flat
+
+    def to_dict(self) -> dict[str, Any]:
+        # Without defaults, so that a later optional key leaves every earlier hash as it was.
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def save(self, path: str | Path) -> None:
+        write = readable_json if Path(path).suffix.lower() == ".json" else readable_yaml
+        write_text(Path(path), write(self.to_dict()))
+
+    def changed(self, **changes: Any) -> "Model":
+        """A checked copy with these fields replaced."""
+        return checked(Model, {**dict(self), **changes}, f"The model made from {self.name}")
+
+    def with_columns(self, values: Mapping[str, float], covariance: Covariance | None = None) -> "Model":
+        """A copy with new numbers in the equation. What was derived from the old numbers is dropped."""
+        old = self.columns
+        if unknown := [column for column in values if column not in old]:
+            raise CpmError(f"{self.name} has no column called {listed(unknown)}.")
+        new = old | {column: float(value) for column, value in values.items()}
+        if not all(map(math.isfinite, new.values())):
+            raise CpmError(f"The new coefficients of {self.name} are not all finite.")
+        coefficients = {
+            term: {level: new[column_name(term, level)] for level in c} if isinstance(c, dict) else new[term]
+            for term, c in self.coefficients.items()
+        }
+        equation = {"intercept": new[INTERCEPT], "coefficients": coefficients}
+        return self.model_copy(update={**equation, "covariance": covariance, "multiplier": None})
+
+    def require_equation(self) -> None:
+        if self.intercept is None:
+            raise CpmError(f"{self.name} gives a score but no risk, so it has no expected deaths.")
+
+    def sources(self, name: str) -> list[str]:
+        """The variables that `name` is calculated from directly."""
+        if name in self.derived:
+            return [source for text in self.derived[name].expressions() for source in names_in(text)]
+        return list(self.score.components) if name == SCORE and self.score else []
+
+    def behind(self, names: Iterable[str]) -> set[str]:
+        """These variables and all that they are calculated from."""
+        found: set[str] = set()
+        waiting = list(names)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                waiting += self.sources(name)
+        return found
+
+    def inputs_behind(self, names: Iterable[str]) -> list[str]:
+        found = self.behind(names)
+        return [name for name in self.inputs if name in found]
+
+    def scoring_inputs(self) -> list[str]:
+        """The inputs that the score and the risk depend on. The rest serve only exclusions."""
+        return self.inputs_behind([*self.coefficients, *([SCORE] if self.score else [])])
+
+    def label_of(self, name: str) -> str:
+        variable = self.inputs.get(name) or self.derived.get(name) or (self.score if name == SCORE else None)
+        return (variable.label if variable else None) or name
+
+    def blank_scorer(self) -> Scorer:
+        """A scorer of no patients, which shows each variable's kind and levels."""
+        return Scorer(self, {name: constant(None, spec.type, 0) for name, spec in self.inputs.items()}, 0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_names()
+        self._check_variables()
+        self._check_equation()
+        return self
+
+    def _check_names(self) -> None:
+        known = [*self.inputs, *self.derived, *([SCORE] if self.score else [])]
+        uses: list[tuple[tuple[str | int, ...], list[str]]] = [
+            *((("derived", name), self.sources(name)) for name in self.derived),
+            *((("coefficients", term), [term]) for term in self.coefficients),
+            *((("exclude", i), names_in(rule.when)) for i, rule in enumerate(self.exclude)),
+            *((("invalid", i), names_in(rule.when)) for i, rule in enumerate(self.invalid)),
+            ((SCORE, "components"), list(self.score.components) if self.score else []),
+        ]
+        defined = set(known)
+        if len(defined) < len(known):
+            twice = next(name for name in known if known.count(name) > 1)
+            raise Misplaced(f"'{twice}' is defined twice", "derived" if twice in self.derived else SCORE, twice)
+        for place, names in uses:
+            for name in set(names) - defined:
+                raise Misplaced(f"'{name}' is not an input or a derived variable.{did_you_mean(name, known)}", *place)
+        depth: dict[str, int] = {}
+        try:
+            for name in TopologicalSorter({name: self.sources(name) for name in known}).static_order():
+                depth[name] = 1 + max((depth[source] for source in self.sources(name)), default=0)
+                if depth[name] > MAX_CHAIN:
+                    raise Misplaced(f"a chain of variables may be at most {MAX_CHAIN} long", "derived", name)
+        except CycleError as error:
+            cycle = error.args[1]
+            raise Misplaced(f"these depend on each other: {listed(cycle[1:])}", "derived", cycle[0]) from None
+
+    def _check_variables(self) -> None:
+        scorer = self.blank_scorer()
+        place: tuple[str | int, ...] = ()
+        try:
+            for name in scorer.order:
+                place = ("derived", name) if name in self.derived else (SCORE,)
+                if name in self.derived:
+                    self.derived[name].check(self._range_of)
+                scorer[name]
+            for key, rules in (("exclude", self.exclude), ("invalid", self.invalid)):
+                for i, rule in enumerate(rules):
+                    place = (key, i)
+                    scorer.condition(rule.when)
+        except (ExpressionError, Misplaced) as error:
+            raise Misplaced(str(error), *place, *getattr(error, "place", ())) from None
+
+    def _range_of(self, expression: str) -> tuple[float, float, bool]:
+        spec = self.inputs.get(expression)
+        return (*spec.bounds, spec.whole) if spec else (-math.inf, math.inf, False)
+
+    def _check_equation(self) -> None:
+        if self.intercept is None and (self.coefficients or self.multiplier or not self.score):
+            raise Misplaced("this is required, unless the model gives only a score", INTERCEPT)
+        scorer = self.blank_scorer()
+        for term, coefficient in self.coefficients.items():
+            values = scorer[term]
+            if isinstance(values, Labels) != isinstance(coefficient, dict):
+                needs = "a coefficient for each level" if isinstance(values, Labels) else "one coefficient"
+                raise Misplaced(f"'{term}' takes {needs}", "coefficients", term)
+            if isinstance(values, Labels) and isinstance(coefficient, dict):
+                for level in coefficient.keys() - set(values.levels):
+                    advice = did_you_mean(level, values.levels)
+                    raise Misplaced(f"'{level}' is not a level of {term}.{advice}", "coefficients", term, level)
+        if self.covariance and sorted(self.covariance.columns) != sorted(self.columns):
+            raise Misplaced(f"the columns must be {listed(self.columns, 30)}", "covariance", "columns")
+
+
+def column_name(term: str, level: str) -> str:
+    return f"{term}[{level}]"

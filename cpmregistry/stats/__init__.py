@@ -1,0 +1,1 @@
+"""Arithmetic on arrays. No files and no models."""

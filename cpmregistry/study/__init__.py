@@ -1,0 +1,1 @@
+"""From a cohort to a result: validation, comparison of updates, units and the recommendation."""

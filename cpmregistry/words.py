@@ -1,0 +1,47 @@
+"""Small pieces of English shared by messages and reports."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[object], most: int | None = None, last: str = "and") -> str:
+    words = [str(item) for item in items]
+    if most is not None and len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def folded(text: str) -> str:
+    """The form in which two spellings of a name or label are compared."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    spellings = {folded(candidate): candidate for candidate in known}
+    matches = get_close_matches(folded(name), spellings, n=1)
+    return spellings[matches[0]] if matches else None
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    match = nearest(name, known)
+    return f" Did you mean '{match}'?" if match else ""
+
+
+def natural_order(label: str) -> tuple[list[tuple[int, str]], str]:
+    """A sort key that puts unit 2 before unit 10."""
+    parts = re.split(r"([0-9]+)", label.casefold())
+    digits = [(len(part.lstrip("0")), part.lstrip("0")) for part in parts]
+    return [digits[i] if i % 2 else (0, part) for i, part in enumerate(parts)], label
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters made harmless, for a terminal or a page."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "\ufffd", text)
