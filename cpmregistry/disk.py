@@ -18,13 +18,14 @@ def explained(action: str, path: Path) -> Iterator[None]:
 
 
 def decoded(content: bytes, path: Path) -> str:
-    from charset_normalizer import from_bytes
+    """By the byte-order mark, else as UTF-8, else as Windows-1252."""
+    from bs4 import UnicodeDammit
 
-    # No threshold: a table of codes looks like noise to a detector tuned on prose.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if match is None:
+    # A fixed order, because statistical detectors take some valid UTF-8 for Windows-1252.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text[:4096]:
         raise CpmError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match)
+    return text
 
 
 @contextmanager

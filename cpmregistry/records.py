@@ -80,10 +80,15 @@ def readable_yaml(content: object) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = 110
+    yaml.representer.add_representer(str, _quoted_unless_simple)
     yaml.representer.ignore_aliases = lambda _: True
     stream = io.StringIO()
     yaml.dump(content, stream)
     return stream.getvalue()
+
+
+def _quoted_unless_simple(representer: Any, text: str) -> Any:
+    return representer.represent_scalar("tag:yaml.org,2002:str", text, None if text[:1].isalnum() else '"')
 
 
 def checked(kind: type[R], content: object, source: str, lines: Mapping[Place, int] | None = None) -> R:

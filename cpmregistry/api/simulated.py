@@ -53,14 +53,15 @@ def intensive_care_audit(patients: int = 30_000, seed: int = 2006) -> pd.DataFra
         "transferred_out": sometimes(0.02),
         "readmission": sometimes(0.035),
     }
-    for name, lowest, highest, decimals in (
-        ("heart_rate", (72, 0.16, 0), (105, 0.15, 0.1), 0),
-        ("systolic_bp_mmhg", (98, 0.13, -0.12), (150, 0.14, 0), 0),
-        ("wbc_1e9_l", (9, 0.45, 0), (13, 0.35, 0.15), 1),
-        ("potassium_mmol_l", (3.8, 0.1, 0), (4.4, 0.1, 0.04), 1),
-        ("sodium_mmol_l", (136, 0.03, 0), (140, 0.025, 0.005), 0),
-    ):
-        pair = np.sort([reading(*lowest, decimals=decimals), reading(*highest, decimals=decimals)], axis=0)
+    extremes: dict[str, tuple[tuple[float, float, float], tuple[float, float, float], int]] = {
+        "heart_rate": ((72, 0.16, 0), (105, 0.15, 0.1), 0),
+        "systolic_bp_mmhg": ((98, 0.13, -0.12), (150, 0.14, 0), 0),
+        "wbc_1e9_l": ((9, 0.45, 0), (13, 0.35, 0.15), 1),
+        "potassium_mmol_l": ((3.8, 0.1, 0), (4.4, 0.1, 0.04), 1),
+        "sodium_mmol_l": ((136, 0.03, 0), (140, 0.025, 0.005), 0),
+    }
+    for name, (lowest, highest, decimals) in extremes.items():
+        pair = np.sort([reading(*lowest, decimals), reading(*highest, decimals)], axis=0)
         columns |= {f"{name}_min": pair[0], f"{name}_max": pair[1]}
     frame = pd.DataFrame(columns)
 

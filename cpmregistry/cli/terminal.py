@@ -14,7 +14,7 @@ _NARROWEST_COLUMN = 24
 
 
 def width() -> int:
-    return min(shutil.get_terminal_size((120, 0)).columns, 140)
+    return min(shutil.get_terminal_size().columns, 140) if sys.stdout.isatty() else 140
 
 
 def print_json(record: Record) -> None:

@@ -47,6 +47,8 @@ def read_delimited(path: Path, wanted: Sequence[str], everything: bool) -> Table
         raise CpmError(f"{path} is not a table of delimited text, or has a quote that is never closed.") from None
     header = layout.header
     body = text.encode()[len(text[: layout.offset].encode()) :]
+    if not body:
+        raise CpmError(f"{path.name} has no rows.")
     del text
     # Some exports end every data row, but not the header, with a delimiter.
     first = next((row for row in layout.sample if any(map(str.strip, row))), header)
@@ -58,7 +60,9 @@ def read_delimited(path: Path, wanted: Sequence[str], everything: bool) -> Table
     def record_lines() -> list[int]:
         return list(_record_lines(body, layout, width, path))
 
-    table = _parse(body, layout, width, positions + spare)
+    # Arrow does not take a quote after a space as a quote.
+    spaced_quotes = any(cell.startswith(' "') for row in layout.sample for cell in row)
+    table = None if spaced_quotes else _parse(body, layout, width, positions + spare)
     # A row over several lines may be a stray quote that has swallowed patients, so look closely.
     one_to_a_line = table is not None and table.num_rows == body.count(b"\n") + (body[-1:] not in b"\n")
     if table is None or not one_to_a_line or not _blank_rows(table.select(list(map(str, spare)))).all():
@@ -110,7 +114,7 @@ def _parse(body: bytes, layout: Layout, width: int, positions: list[int]) -> Any
     names = list(map(str, range(width)))
     try:
         return arrow_csv.read_csv(
-            pa.py_buffer(body or b"\n"),
+            pa.py_buffer(body),
             arrow_csv.ReadOptions(column_names=names, block_size=1 << 22),
             arrow_csv.ParseOptions(
                 delimiter=layout.delimiter, newlines_in_values=b'"' in body, ignore_empty_lines=False

@@ -50,10 +50,8 @@ def cautions(result: Result) -> list[str]:
         found.append(
             f"The data have no column for some of the model’s exclusions, so these were not applied: {reasons}."
         )
-    if absent := result.comparison.only_fitting:
-        found.append(
-            f"{counted(len(absent), 'unit')} sent no data for the latest third of patients: {listed(absent, 6)}."
-        )
+    if stopped := result.coverage.stopped_early() if result.coverage else []:
+        found.append(f"{counted(len(stopped), 'unit')} sent no data for the last three months: {listed(stopped, 8)}.")
     if failed := [trial.label for trial in result.comparison.trials if trial.failure]:
         found.append(f"Some ways of updating could not be used: {listed(failed, 4)}.")
     return found
@@ -151,13 +149,15 @@ def _attention(result: Result) -> Answer:
     against = "the other units" if result.plan.units.centre else "the model"
     sentences = [f"Each of the {judged} is compared with {against}, allowing for how ill its patients were."]
     if alarms or alerts:
-        parts = [f"{word} for {listed(names, 3)}" for word, names in (("alarm", alarms), ("alert", alerts)) if names]
+        parts = [_naming(word, names) for word, names in (("alarm", alarms), ("alert", alerts)) if names]
+        chance_alerts = result.dispersion.judged // 40
+        by_chance = f", or up to {chance_alerts} here" if chance_alerts > 1 else ""
         headline = "; ".join(parts) + "."
         headline = headline[0].upper() + headline[1:]
         sentences.append(
-            f"An alarm means far more {events} than expected, and an alert means more. Chance alone gives an alarm to "
-            "at most 1 unit in 1,000, and an alert to 1 in 40. A flag is a reason to check the data and then the "
-            "care; it does not prove poor care."
+            f"An alarm means far more {events} than expected, and an alert means more. Chance alone gives an alarm "
+            f"to at most 1 unit in 1,000, and an alert to 1 in 40{by_chance}. A flag is a reason to check the data "
+            "and then the care; it does not prove poor care."
         )
     else:
         headline = "No unit has an alarm or an alert."
@@ -167,3 +167,11 @@ def _attention(result: Result) -> Answer:
             f"{listed(hidden, 4)} would {'also ' if alarms else ''}have an alarm."
         )
     return Answer(question, headline, "bad" if alarms else "open" if alerts or hidden else "good", sentences)
+
+
+def _naming(flag: str, units: list[str]) -> str:
+    if len(units) > 3:
+        return f"{flag}s for {len(units):,} units"
+    plural = "s" if len(units) > 1 else ""
+    bare_codes = all(len(unit) <= 4 for unit in units)
+    return f"{flag}{plural} for {f'unit{plural} ' if bare_codes else ''}{listed(units)}"

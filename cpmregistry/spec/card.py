@@ -89,6 +89,11 @@ def _band(text: str) -> str:
     return text.replace(">=", "≥").replace("<=", "≤")
 
 
+def _entry(key: str, value: float | str) -> str:
+    """One cell of a point table, which is never broken across lines."""
+    return f"{key} → {exact(value)}".replace(" ", "\u00a0")
+
+
 def _definition(variable: Variable) -> str:
     match variable:
         case Formula():
@@ -96,11 +101,11 @@ def _definition(variable: Variable) -> str:
         case Bands():
             centre = variable.centre
             worse = "higher points of" if centre is None else f"reading further from {exact(centre)} of"
-            cells = (f"{_band(band.text)} → {exact(variable.bands[band.text])}" for band in ordered(variable.bands))
+            cells = (_entry(_band(band.text), variable.bands[band.text]) for band in ordered(variable.bands))
             readings = f"the {worse} {listed(variable.of)}" if len(variable.of) > 1 else variable.of[0]
             text = f"By {readings}:\n{'; '.join(cells)}"
         case Lookup():
-            text = f"By {variable.of}:\n" + "; ".join(f"{k} → {exact(v)}" for k, v in variable.levels.items())
+            text = f"By {variable.of}:\n" + "; ".join(_entry(k, v) for k, v in variable.levels.items())
         case Grid():
             text = f"By {variable.rows} and {variable.columns}, from its table below"
         case Spline():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cpmregistry.stats.basics import Floats
 from cpmregistry.stats.ranking import Ranking
 
-EXACT_UP_TO = 4_000  # distinct risks; with more, the curve is exact at this many and linear between them
+EXACT_UP_TO = 10_000  # distinct risks; with more, the curve is exact at this many and linear between them
 _POWERS = 12  # the tricube has degree 9, and a weighted line needs two more
 _TRICUBE = {0: 1.0, 3: -3.0, 6: 3.0, 9: -1.0}
 

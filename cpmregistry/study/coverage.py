@@ -10,6 +10,14 @@ class Coverage(Record):
     months: tuple[str, ...]  # those with any patient, as 2024-03
     patients: dict[str, tuple[int, ...]]  # by unit, then month
 
+    def stopped_early(self) -> list[str]:
+        """Units with no patients in the last three months, although their earlier rate predicts ten or more."""
+        return [
+            unit
+            for unit, counts in self.patients.items()
+            if not any(counts[-3:]) and 3 * sum(counts) >= 10 * len(np.trim_zeros(counts))
+        ]
+
 
 def find_coverage(cohort: Cohort) -> Coverage | None:
     if cohort.units is None or cohort.dates is None or cohort.window is None:

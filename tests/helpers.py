@@ -1,0 +1,101 @@
+"""Reference answers and simulated patients, shared by the tests."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from typer.testing import CliRunner
+
+from cpmregistry import Model
+from cpmregistry.cli import app
+from cpmregistry.cohort.screening import load_cohort
+from cpmregistry.cohort.settings import DataSettings
+from cpmregistry.records import readable_yaml
+
+REFERENCE = Path(__file__).parent / "reference"
+EXPECTED = json.loads((REFERENCE / "expected.json").read_text())["results"]
+VECTORS = json.loads((REFERENCE / "vectors.json").read_text())["models"]
+ROLES = {"outcome": "died", "unit": "unit", "date": "date"}
+
+
+def rows(split=None):
+    frame = _reference_rows()
+    return (frame if split is None else frame[frame["split"] == split]).copy()
+
+
+@cache
+def _reference_rows():
+    return pd.read_csv(REFERENCE / "cohort.csv.gz")
+
+
+@cache
+def reference_model(name):
+    source = json.loads((REFERENCE / "models.json").read_text())["models"][name]
+    flat = source["coefficients"]
+    inputs = {term: {"type": "number"} for term in source["terms"]}
+    coefficients = {term: flat.get(term) for term in source["terms"]}
+    if "admission" in inputs:
+        inputs["admission"] = {"type": "category", "levels": ["elective", "urgent", "emergency"]}
+        coefficients["admission"] = {level: flat[f"admission[{level}]"] for level in ("urgent", "emergency")}
+    return Model(
+        format=1,
+        name=name,
+        inputs=inputs,
+        intercept=flat["Intercept"],
+        coefficients=coefficients,
+        covariance={"columns": ["intercept", *source["columns"][1:]], "matrix": source["covariance"]},
+        development={"patients": source["n"], "events": source["events"]},
+    )
+
+
+def agree(entry, actual, expected):
+    """Assert agreement within the tolerance of that entry of expected.json."""
+    if isinstance(expected, dict):
+        expected = {key.replace("Intercept", "intercept"): value for key, value in expected.items()}
+        assert set(actual) == set(expected)
+        actual, expected = [actual[key] for key in expected], list(expected.values())
+    tolerance = EXPECTED[entry]["tolerance"]
+    np.testing.assert_allclose(actual, expected, rtol=tolerance["rel"], atol=tolerance["abs"], equal_nan=False)
+
+
+def cohort_of(model, frame, **settings):
+    return load_cohort(model, frame, DataSettings(**{"outcome": "died", **settings}))[0]
+
+
+def model_with(**fields):
+    return Model(**{"format": 1, "name": "test", "intercept": 0, **fields})
+
+
+def simulated(patients=3000, seed=0, shift=0.0, slope=1.0, units=12):
+    """Patients for `supplied-risk`, whose true log odds are shift + slope × the supplied ones."""
+    random = np.random.default_rng(seed)
+    log_odds = random.normal(-2.2, 1.2, patients)
+    return pd.DataFrame(
+        {
+            "probability": expit(log_odds),
+            "died": (random.random(patients) < expit(shift + slope * log_odds)).astype(int),
+            "unit": [f"H{number}" for number in random.integers(1, units + 1, patients)],
+            "date": (np.datetime64("2021-01-01") + np.sort(random.integers(0, 1095, patients))).astype(str),
+        }
+    )
+
+
+def write_plan(folder, frame, data=None, **fields):
+    frame.to_csv(folder / "data.csv", index=False)
+    roles = {role: column for role, column in ROLES.items() if column in frame}
+    plan = {"format": 1, "name": "audit", "model": "supplied-risk", **fields}
+    (folder / "plan.yaml").write_text(readable_yaml(plan | {"data": {"path": "data.csv", **roles, **(data or {})}}))
+    return folder / "plan.yaml"
+
+
+def cpm(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def cpm_json(*arguments):
+    return json.loads(cpm(*arguments, "--json").stdout)

@@ -1,0 +1,53 @@
+"""Real data sets, read in place."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import cpm_json
+from pypdf import PdfReader
+
+import cpmregistry
+from cpmregistry.records import readable_yaml
+
+pytestmark = pytest.mark.external
+
+SAPS_3 = {"saps3_score": "Saps3Points", "equation": "'global'"}
+ORCHESTRA = {"outcome": "HospitalDischargeName", "unit": "Unit", "date": "UnitAdmissionDateTime", "inputs": SAPS_3}
+
+
+def run(model, path, data, *options, **fields):
+    plan = {"format": 1, "name": "real", "model": model, "data": {"path": str(path), **data}, **fields}
+    Path("plan.yaml").write_text(readable_yaml(plan))
+    return cpm_json("run", "plan.yaml", "--out", "out", *options)
+
+
+def test_orchestra(public_data):
+    result = run("saps-3", public_data / "orchestra_icu.csv.gz", ORCHESTRA)
+    assert (result["patients"], result["events"], len(result["units"])) == (13_709, 1_493, 10)
+    assert sum(unit["expected"] for unit in result["units"]) == pytest.approx(1929.6, abs=0.05)
+    assert (result["first_date"], result["last_date"]) == ("2013-01-01", "2013-12-31")
+    after_june = [unit for unit, counts in result["coverage"]["patients"].items() if not any(counts[6:])]
+    assert after_june == ["A", "B", "C", "G", "H", "I"]
+    first_page = " ".join(PdfReader("out/report.pdf").pages[0].extract_text().split())
+    assert "no data for the last three months: A, B, C, G, H, I and J" in first_page
+
+
+def test_orchestra_risks_match_the_study_and_both_intercepts_are_given(public_data):
+    path = public_data / "orchestra_icu.csv.gz"
+    scored = cpmregistry.predict("saps-3", pd.read_csv(path), inputs=SAPS_3)
+    np.testing.assert_allclose(100 * scored["risk"], scored["Saps3DeathProbabilityStandardEquation"], atol=0.005)
+    metrics = cpmregistry.validate("saps-3", path, where="UnitAdmissionDateTime >= '2013-07-01'", **ORCHESTRA).metrics
+    assert metrics["cox_alpha"].value == pytest.approx(-0.167, abs=5e-4)
+    assert metrics["calibration_in_the_large"].value == pytest.approx(-0.468, abs=5e-4)
+
+
+def test_international_stroke_trial(public_data):
+    data = {"outcome": "ID14", "unit": "HOSPNUM", "inputs": {"probability": "EXPD14"}}
+    result = run("supplied-risk", public_data / "ist.csv.gz", data)
+    assert (result["patients"], result["events"], len(result["units"])) == (19_435, 1_781, 466)
+    assert sum(unit["expected"] for unit in result["units"]) == pytest.approx(1830.1, abs=0.05)
+    assert result["comparison"]["design"] == "units"
+    pages = [page.extract_text() for page in PdfReader("out/report.pdf").pages]
+    assert sum("Ratio to peers" in page for page in pages) >= 5  # the header repeats

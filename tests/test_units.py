@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import EXPECTED, agree, reference_model, rows, simulated
+from scipy import stats
+
+import cpmregistry
+from cpmregistry.stats import intervals
+from cpmregistry.stats.funnel import ALARM_TAIL, ALERT_TAIL, Funnel, fit_funnel
+
+
+def audit(model="supplied-risk", frame=None, **policy):
+    return cpmregistry.units(model, rows() if frame is None else frame, outcome="died", unit="unit", policy=policy)
+
+
+def column(result, field):
+    return [getattr(unit, field) for unit in result.units]
+
+
+def units_with(observed, risk=0.1, patients=500):
+    died = np.concatenate([np.arange(patients) < deaths for deaths in observed])
+    return pd.DataFrame({"unit": np.repeat(range(len(observed)), patients), "died": died, "probability": risk})
+
+
+def test_totals_match_r():
+    result, table = audit(reference_model("A")), EXPECTED["units_table"]["values"]
+    assert [column(result, field) for field in ("unit", "patients", "observed")] == [
+        table[k] for k in ("unit", "n", "observed")
+    ]
+    agree("units_table", column(result, "expected_centred"), table["expected"])
+    agree("units_table", column(result, "oe_centred"), table["oe"])
+    agree("predict", sum(column(result, "expected")), EXPECTED["predict"]["values"]["A"]["sum_p"])
+
+
+@pytest.mark.parametrize(
+    ("interval", "entry"),
+    [("exact", "units_exact_poisson"), ("byar", "units_byar"), ("normal", "units_normal_binomial")],
+)
+def test_intervals_match_r(interval, entry):
+    centred = cpmregistry.update(reference_model("A"), rows(), strategy="intercept", outcome="died")
+    result, expected = audit(centred, interval=interval), EXPECTED[entry]["values"]
+    for side in ("lower", "upper"):
+        agree(entry, column(result, side), expected.get("level_95", expected)[side])
+
+
+def test_wider_exact_interval_matches_r():
+    table, expected = EXPECTED["units_table"]["values"], EXPECTED["units_exact_poisson"]["values"]["level_99.8"]
+    found = np.array(intervals.exact_poisson(np.array(table["observed"]), 0.001)) / table["expected"]
+    agree("units_exact_poisson", found, [expected["lower"], expected["upper"]])
+
+
+@pytest.mark.parametrize(
+    ("method", "entry"),
+    [
+        ("poisson", "units_funnel_poisson"),
+        ("additive", "units_funnel_winsorised"),
+        ("multiplicative", "units_funnel_winsorised"),
+        ("shmi", "units_funnel_shmi"),
+    ],
+)
+def test_funnels_and_flags_match_r(method, entry):
+    result, values = audit(reference_model("A"), limits=method), EXPECTED[entry]["values"]
+    if method != "poisson":
+        agree(entry, [result.dispersion.phi, result.dispersion.tau2], [values["phi"], values["tau2"]])
+    for level, high, low in (
+        ("95", {"alarm", "alert"}, {"low-alarm", "low-alert"}),
+        ("99.8", {"alarm"}, {"low-alarm"}),
+    ):
+        expected = values.get(method, values)[f"level_{level}"]
+        for side in ("lower", "upper"):
+            agree(entry, [getattr(u.limits, f"{side}_{level.replace('.', '_')}") for u in result.units], expected[side])
+        assert [unit.unit for unit in result.units if unit.flag in high] == expected["high"]
+        assert [unit.unit for unit in result.units if unit.flag in low] == expected["low"]
+
+
+def test_units_without_deaths_leave_everything_finite():
+    result = audit(frame=units_with([0, 0, 50, 55, 60, 62, 65, 66, 70, 72]))
+    assert len(result.units) == 10 and np.isfinite(result.dispersion.tau2)
+    assert np.isfinite([[u.lower, u.upper, *dict(u.limits).values()] for u in result.units]).all()
+    assert result.units[0].flag_poisson == "low-alarm"
+
+
+@pytest.mark.parametrize("method", ["poisson", "additive", "multiplicative", "shmi"])
+@pytest.mark.parametrize("sizes", [(0.2, 5), (5, 300)], ids=["tiny", "usual"])
+def test_units_in_control_are_flagged_no_more_than_nominally(method, sizes):
+    random = np.random.default_rng(2)
+    expected = np.exp(random.uniform(*np.log(sizes), 200_000)) + (3 if method == "shmi" else 0)
+    observed = random.poisson(expected).astype(float)
+    funnel = fit_funnel(observed, expected, method)
+    for tail in (ALERT_TAIL, ALARM_TAIL):
+        assert all(side.mean() <= tail for side in funnel.outside(observed, expected, tail))
+
+
+def test_flags_come_from_unrounded_values():
+    funnel, expected = Funnel("additive", 2.0, 0.01), np.array([400.0])
+    limit = funnel.limits(expected, ALARM_TAIL)[1]
+    assert funnel.outside((limit + 1e-4) * expected, expected, ALARM_TAIL)[1].all()
+    assert not funnel.outside((limit - 1e-4) * expected, expected, ALARM_TAIL)[1].any()
+
+
+def test_poisson_limits_match_scipy_quantiles():
+    expected = np.geomspace(0.001, 1e5, 400)
+    for quantile, line in zip((0.025, 0.975), Funnel().limits(expected, 0.025), strict=True):
+        count = stats.poisson.ppf(quantile, expected)
+        past = (stats.poisson.cdf(count, expected) - quantile) / stats.poisson.pmf(count, expected)
+        np.testing.assert_allclose(line, np.maximum(count - past, 0) / expected, rtol=1e-7)
+
+
+def test_one_death_in_a_tiny_unit_is_not_an_outlier():
+    assert not Funnel().outside(np.array([1.0]), np.array([0.2]), ALERT_TAIL)[1].any()
+
+
+def test_rows_without_a_unit_stay_in_the_totals_and_are_never_flagged():
+    frame = simulated()
+    frame.loc[:199, ["unit", "died"]] = None, 1
+    result = audit(frame=frame)
+    assert (sum(column(result, "patients")), sum(column(result, "observed"))) == (len(frame), frame["died"].sum())
+    last = result.units[-1]
+    assert (last.unit, last.patients, last.observed, last.flag, last.flag_poisson) == (
+        "(no unit)",
+        200,
+        200,
+        "none",
+        "none",
+    )
+    assert result.dispersion.judged == 12
+
+
+def test_a_drifted_model_flags_nobody_once_centred():
+    frame = units_with([100] * 12)
+    assert set(column(audit(frame=frame), "flag")) == {"none"}
+    assert set(column(audit(frame=frame, centre=False, limits="poisson"), "flag")) == {"alarm"}
+
+
+def test_a_unit_with_no_expected_deaths_has_no_ratio():
+    frame = units_with([50, 50, 1])
+    frame.loc[frame["unit"] == 2, "probability"] = 0
+    last = audit(frame=frame).units[-1]
+    assert (last.observed, last.oe, last.oe_centred, last.flag) == (1, None, None, "none")
+    assert "No events are expected" in last.note
