@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from cpmregistry.api.analysis import update as update
     from cpmregistry.api.analysis import validate as validate
     from cpmregistry.api.demo import demo as demo
+    from cpmregistry.api.exchange import export as export
+    from cpmregistry.api.exchange import import_model as import_model
+    from cpmregistry.api.exchange import schema as schema
+    from cpmregistry.api.init import init as init
     from cpmregistry.api.models import load_model as load_model
     from cpmregistry.api.prediction import predict as predict
     from cpmregistry.api.run import run as run
@@ -25,6 +29,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.analysis": ("units", "update", "validate"),
     "api.demo": ("demo",),
+    "api.exchange": ("export", "import_model", "schema"),
+    "api.init": ("init",),
     "api.models": ("load_model",),
     "api.prediction": ("predict",),
     "api.run": ("run",),

@@ -3,11 +3,11 @@
 import hashlib
 import io
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, GetJsonSchemaHandler, ValidationError
 from pydantic_core import ErrorDetails, to_jsonable_python
 
 from cpmregistry.disk import decoded, explained
@@ -26,6 +26,16 @@ class Record(BaseModel):
     """Frozen, and strict about keys: a misspelt one must fail."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def short_form(cls) -> dict[str, Any] | None:
+        """The JSON Schema of a shorter way to write this record, if it has one."""
+        return None
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        full = handler(schema)
+        return {"anyOf": [short, full]} if (short := cls.short_form()) else full
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, without the optional fields that are empty."""
@@ -101,13 +111,13 @@ def checked(kind: type[R], content: object, source: str, lines: Mapping[Place, i
         raise CpmError("\n  ".join([f"{source} cannot be used:", *shown])) from None
 
 
-def read_record(kind: type[R], path: Path, prepare: Callable[[Any], Any] = lambda content: content) -> R:
+def read_record(kind: type[R], path: Path) -> R:
     with explained("read", path), path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise CpmError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB, the limit for a model or plan.")
     tree, lines = parse_yaml(decoded(content, path), str(path))
-    return checked(kind, prepare(tree), str(path), lines)
+    return checked(kind, tree, str(path), lines)
 
 
 def parse_yaml(text: str, source: str) -> tuple[dict[str, Any], dict[Place, int]]:
@@ -165,7 +175,7 @@ def _describe(kind: type[BaseModel], problem: ErrorDetails, lines: Mapping[Place
     steps = (*problem["loc"], *getattr(cause, "place", ()))
     place = tuple(step for step in steps if not str(step).endswith(">") and step != "[key]")
     if problem["type"] == "extra_forbidden":
-        message = "unknown key." + did_you_mean(str(place[-1]), _keys(kind))
+        message = "unknown key." + did_you_mean(str(place[-1]), _keys(kind.model_json_schema()))
     elif problem["type"] == "missing":
         message = "this is required."
     elif problem["input"] is None:
@@ -178,6 +188,9 @@ def _describe(kind: type[BaseModel], problem: ErrorDetails, lines: Mapping[Place
     return ": ".join(part for part in (f"line {line}" if line else "", path, message) if part)
 
 
-def _keys(kind: type[BaseModel]) -> set[str]:
-    schema = kind.model_json_schema()
-    return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}
+def _keys(schema: object) -> Iterator[str]:
+    """Every key that a JSON Schema allows anywhere."""
+    if isinstance(schema, dict):
+        yield from schema.get("properties", ())
+    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        yield from _keys(part)

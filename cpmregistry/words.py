@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -17,6 +17,17 @@ def listed(items: Iterable[object], most: int | None = None, last: str = "and") 
     if len(words) < 2:
         return "".join(words)
     return f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def named_units(names: Sequence[str], most: int) -> str:
+    """Units in a sentence. A bare code is introduced, so that unit 342 is not read as 342 units."""
+    is_code = any(len(name) <= 4 or name.isdigit() for name in names[:most])
+    return f"{('units ' if len(names) > 1 else 'unit ') if is_code else ''}{listed(names, most)}"
+
+
+def quotable(values: Sequence[str]) -> bool:
+    """Whether cells may be quoted in a message. Many distinct or long ones could be names or record numbers."""
+    return 0 < len(values) <= 5 and max(map(len, values)) <= 30
 
 
 def folded(text: str) -> str:

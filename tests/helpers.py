@@ -9,11 +9,13 @@ import pandas as pd
 from scipy.special import expit
 from typer.testing import CliRunner
 
+import cpmregistry
 from cpmregistry import Model
 from cpmregistry.cli import app
 from cpmregistry.cohort.screening import load_cohort
 from cpmregistry.cohort.settings import DataSettings
 from cpmregistry.records import readable_yaml
+from cpmregistry.spec.bands import ordered
 
 REFERENCE = Path(__file__).parent / "reference"
 EXPECTED = json.loads((REFERENCE / "expected.json").read_text())["results"]
@@ -99,3 +101,57 @@ def cpm(*arguments, status=0):
 
 def cpm_json(*arguments):
     return json.loads(cpm(*arguments, "--json").stdout)
+
+
+def random_patients(model, size, seed=0):
+    """Valid but wild patients: values on and beside every band's edge, and one in twenty missing."""
+    random = np.random.default_rng(seed)
+    edges = {}
+    for variable in model.derived.values():
+        for source in getattr(variable, "of", ()) if hasattr(variable, "bands") else ():
+            edges.setdefault(source, []).extend(band.low for band in ordered(variable.bands)[1:])
+    columns, used = {}, model.scoring_inputs()
+    for name, spec in model.inputs.items():
+        if spec.type == "number":
+            values = random.uniform(spec.min, spec.max, size)
+            if name in edges:
+                values = random.choice(edges[name], size) * random.choice([1, 1, 0.98, 1.02], size)
+            values = values.clip(spec.min, spec.max).round(0 if spec.whole else 3)
+        elif spec.type == "boolean":
+            values = (random.random(size) < (0.3 if name in used else 0.02)).astype(float)
+        else:
+            values = random.choice(spec.levels or ["a", "b", "c"], size)
+        columns[name] = pd.Series(values).mask(random.random(size) < (0.005 if spec.required else 0.05))
+    frame = pd.DataFrame(columns)
+    if "gcs_eye" in frame:
+        frame.loc[frame["gcs_eye"] == 1, "gcs_verbal"] = 1
+    if model.invalid:
+        surgical = frame["diagnostic_category"].str.startswith("postop")
+        frame["admission_type"] = np.where(
+            surgical, random.choice(["elective_surgery", "emergency_surgery"], size), "nonoperative"
+        )
+    return frame
+
+
+def with_outcome(model, frame, seed=0):
+    """An outcome that rises with the model's score."""
+    score = cpmregistry.predict(model, frame)["score"]
+    risks = expit((score - score.mean()) / score.std() - 1).fillna(0.2)
+    return frame.assign(died=(np.random.default_rng(seed).random(len(frame)) < risks).astype(int))
+
+
+def assert_query_scores_alike(name, dialect, execute):
+    model = cpmregistry.load_model(name)
+    frame = random_patients(model, 1500)
+    if model.to_estimate:
+        model = cpmregistry.update(model, with_outcome(model, frame), strategy="refit", outcome="died")
+    worked = [patient["inputs"] for patient in VECTORS.get(name.replace("-", "_"), [])]
+    for patients in filter(len, [frame, pd.DataFrame(worked)]):
+        ours = cpmregistry.predict(model, patients)
+        query = cpmregistry.export(model, "sql", dialect=dialect, keep=["row"])
+        theirs = execute(query, patients.assign(row=range(len(patients)))).sort_values("row")
+        numbers = [column for column in ("risk", "score") if column in ours]
+        assert ours[numbers[-1]].notna().mean() > 0.05
+        np.testing.assert_allclose(theirs[numbers].astype(float), ours[numbers], rtol=0, atol=1e-12)
+        notes = ours["note"].replace("The model has no equation for risk", None)
+        assert theirs["note"].fillna("").tolist() == notes.fillna("").tolist()

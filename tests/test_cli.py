@@ -40,6 +40,7 @@ def test_predict_keeps_text_as_text():
         (("update", *DATA, "--strategy", "refitt", "--out", "x.yaml"), 1, "Did you mean 'refit'"),
         (("update", *DATA, "--strategy", "intercept", "--set", "a=1", "--out", "x.yaml"), 1, "unknown key"),
         (("predict", *DATA[:3], "--out", "data.csv"), 1, "would overwrite"),
+        (("export", "saps-3", "--out", "data.csv", "--format", "yaml"), 1, "not a model file"),
         (("run", "data.csv"), 1, "key: value"),
     ],
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import model_with
+from helpers import model_with, simulated
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -188,3 +188,38 @@ def test_every_row_and_event_is_counted_once(records):
     assert cohort.patients == len(
         frame.query("wanted == 1 and age == 50 and burns != 1").dropna(subset=["kind", "died"])
     )
+
+
+def test_small_risks_in_percent_are_refused_too():
+    frame = simulated().assign(probability=lambda f: 6 * f["probability"])
+    with pytest.raises(CpmError, match="/ 100"):
+        cpmregistry.validate("supplied-risk", frame, outcome="died", invalid="missing")
+
+
+@pytest.mark.parametrize("slip", ["1900-01-01", "2032-05-01", "2099-01-01"])
+def test_a_stray_date_is_invalid(slip):
+    frame = simulated()
+    frame.loc[7, "date"] = slip
+    with pytest.raises(CpmError, match="far from all the others in 1 row, at row 8"):
+        cpmregistry.validate("supplied-risk", frame, outcome="died", date="date")
+
+
+def test_labels_that_silently_count_as_survival_are_named():
+    frame = simulated().assign(status=np.resize(["Dead", "Alive", "alive", "Unknown"], 3000))
+    result = cpmregistry.validate("supplied-risk", frame, outcome="status == 'Dead'")
+    assert "'Alive' and 'Unknown' all count as not having had the outcome" in result.warnings[0]
+
+
+def test_missing_value_codes_apply_to_every_column_but_the_unit():
+    text = CLEAN.replace("45,,", "45,-1.0,").replace(",7,", ",-1,")
+    cohort = load(text, missing_codes=[-1, "Béziers"])[0]
+    assert np.isnan(cohort.inputs["urine"][1]) and cohort.units.codes.min() == 0
+    assert load(text, missing_codes={"Unit": ["NA"]})[0].units.codes[2] == -1
+
+
+def test_pandas_periods_and_intervals_are_read():
+    frame = simulated().assign(
+        date=lambda f: pd.to_datetime(f["date"]).dt.to_period("M"), unit=lambda f: pd.cut(f["probability"], 3)
+    )
+    assert cpmregistry.validate("supplied-risk", frame, outcome="died", date="date").first_date == date(2021, 1, 1)
+    assert len(cpmregistry.units("supplied-risk", frame, outcome="died", unit="unit").units) == 3

@@ -41,7 +41,7 @@ def loaded(text):
     return cpmregistry.load_model("model.yaml")
 
 
-@pytest.mark.parametrize("key", [key for key in VECTORS if key.replace("_", "-") in shipped_paths()])
+@pytest.mark.parametrize("key", VECTORS)
 def test_shipped_models_match_their_worked_patients(key):
     pd.DataFrame([patient["inputs"] for patient in VECTORS[key]]).to_csv("patients.csv", index=False)
     cpm("predict", key.replace("_", "-"), "--data", "patients.csv", "--components", "--out", "scored.csv")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cpm_json
+from helpers import cpm, cpm_json
 from pypdf import PdfReader
 
 import cpmregistry
@@ -31,7 +31,7 @@ def test_orchestra(public_data):
     after_june = [unit for unit, counts in result["coverage"]["patients"].items() if not any(counts[6:])]
     assert after_june == ["A", "B", "C", "G", "H", "I"]
     first_page = " ".join(PdfReader("out/report.pdf").pages[0].extract_text().split())
-    assert "no data for the last three months: A, B, C, G, H, I and J" in first_page
+    assert "no data for the last three months from units A, B, C, G, H, I and J" in first_page
 
 
 def test_orchestra_risks_match_the_study_and_both_intercepts_are_given(public_data):
@@ -51,3 +51,40 @@ def test_international_stroke_trial(public_data):
     assert result["comparison"]["design"] == "units"
     pages = [page.extract_text() for page in PdfReader("out/report.pdf").pages]
     assert sum("Ratio to peers" in page for page in pages) >= 5  # the header repeats
+
+
+EICU_PAIRS = {"heart_rate": "heartrate", "map_mmhg": "meanbp", "temperature_c": "temperature", "wbc_1e9_l": "wbc"}
+EICU_PAIRS |= {"resp_rate": "respiratoryrate", "haematocrit_percent": "hematocrit", "creatinine_mg_dl": "creatinine"}
+EICU_PAIRS |= {"sodium_mmol_l": "sodium", "albumin_g_dl": "albumin", "glucose_mg_dl": "glucose"}
+EICU_INPUTS = {
+    **{f"{name}_{end}": column for name, column in EICU_PAIRS.items() for end in ("min", "max")},
+    **{"urine_ml_24h": "urine", "bun_mg_dl_max": "bun", "bilirubin_mg_dl_max": "bilirubin", "fio2": "fio2 / 100"},
+    **{"pao2_mmhg": "pao2", "paco2_mmhg": "pco2", "gcs_eye": "eyes", "gcs_verbal": "verbal", "gcs_motor": "motor"},
+    **{"ventilated": "vent", "chronic_dialysis": "dialysis", "elective_surgery": "coalesce(electivesurgery, 0)"},
+    **{
+        "hepatic_failure": "hepaticfailure",
+        "metastatic_cancer": "metastaticcancer",
+        "leukaemia_or_myeloma": "leukemia",
+    },
+    "age_years": "where(age == '> 89', 90, age)",
+}
+
+
+def test_the_apache_iii_physiology_score_equals_the_vendors(public_data):
+    data = {"path": str(public_data / "eicu_demo/stays_joined.csv"), "outcome": "hospitaldischargestatus == 'Expired'"}
+    data |= {"missing_codes": [-1], "inputs": EICU_INPUTS}
+    Path("plan.yaml").write_text(
+        readable_yaml({"format": 1, "name": "eicu", "model": "apache-iii-score", "data": data})
+    )
+    cpm("predict", "apache-iii-score", "--plan", "plan.yaml", "--components", "--out", "scored.csv")
+    scored = pd.read_csv("scored.csv").query("acutephysiologyscore >= 0")
+    assert len(scored) == 1797 and (scored["acute_physiology_score"] == scored["acutephysiologyscore"]).all()
+
+
+@pytest.mark.parametrize("row", [1, 2, 3])
+def test_synpm_models_import(public_data, row):
+    model = cpmregistry.import_model(public_data / "synpm_logistic_models.csv", row=row)
+    patients = pd.read_csv(public_data / "synpm_validation.csv").assign(Intercept=1)
+    weights = pd.read_csv(public_data / "synpm_logistic_models.csv").iloc[row - 1].dropna()
+    expected = 1 / (1 + np.exp(-(patients[weights.index] @ weights)))
+    np.testing.assert_allclose(cpmregistry.predict(model, patients)["risk"], expected, rtol=0, atol=1e-12)

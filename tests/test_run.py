@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import cpm, cpm_json, simulated, write_plan
 from pypdf import PdfReader
+from scipy.special import expit, logit
 
 import cpmregistry
 from cpmregistry import CpmError
@@ -78,7 +79,7 @@ def test_units_that_stop_reporting_are_named(tmp_path):
     result = run(tmp_path, frame[~(frame["unit"].isin(["H2", "H10"]) & (frame["date"] > "2022-03"))])
     assert result.comparison.only_fitting == ("H2", "H10")
     assert sum(map(sum, result.coverage.patients.values())) == result.patients
-    assert "no data for the last three months: H2 and H10" in html()
+    assert "no data for the last three months from units H2 and H10" in html()
 
 
 def test_repeating_a_run_duplicates_no_version_and_loses_no_report(tmp_path):
@@ -164,3 +165,49 @@ def test_the_demo_finds_what_was_planted_and_leaves_a_plan_that_runs(monkeypatch
     assert cpm_json("validate", "saps-ii", "--plan", "out/plan.yaml")["metrics"] == result["metrics"]
     Path("out/plan.yaml").write_text("mine")
     assert "not the demo's" in cpm("demo", "--out", "out", status=1).stderr
+
+
+def drifting(shifts, patients=30_000):
+    """Patients whose log odds are off by a different amount in each third of the period."""
+    frame = simulated(patients)
+    risks = expit(logit(frame["probability"]) + np.repeat(shifts, patients // 3))
+    return frame.assign(died=(np.random.default_rng(5).random(patients) < risks).astype(int))
+
+
+@pytest.mark.parametrize("shifts", [(0.4, 0, -0.5), (0, 0, -0.8)])
+def test_drift_within_the_period_is_not_averaged_away(tmp_path, shifts):
+    result = run(tmp_path, drifting(shifts))
+    assert (result.recommendation.fit_for_use, result.recommendation.action) == ("failed", "update")
+    assert "so the fit is changing" in html() and "Consider fitting it to a more recent period" in html()
+
+
+def test_a_model_that_fits_again_is_kept(tmp_path):
+    advice = run(tmp_path, drifting((0.6, 0.6, 0))).recommendation
+    assert (advice.action, advice.basis) == ("keep", "recovered")
+
+
+def test_unfinished_follow_up_gives_no_update(tmp_path):
+    result = run(tmp_path, drifting((0, -30, -30), 6000))
+    assert result.candidate is None and "follow-up is complete" in html()
+
+
+def test_a_unit_that_loses_its_deaths_to_missing_data_is_named(tmp_path):
+    frame = simulated(12_000)
+    hidden = frame.index[(frame["unit"] == "H1") & (frame["died"] == 1)][:60]
+    frame.loc[hidden, "probability"] = None
+    result = run(tmp_path, frame)
+    assert (result.units[0].incomplete, result.units[0].incomplete_events) == (60, 60)
+    assert "events of unit H1, whose results" in result.warnings[0]
+
+
+def test_a_flag_that_rests_on_a_wrong_slope_is_said_to(tmp_path):
+    frame = simulated(60_000, slope=1.6, shift=1)
+    frame.loc[(frame["probability"] > 0.4) & (frame.index % 3 == 0), "unit"] = "Tertiary"
+    result = run(tmp_path, frame, units={"limits": "poisson"})
+    assert (result.units[-1].flag, result.candidate_units[-1].flag) == ("alarm", "none")
+    assert "The flag of Tertiary depends on the model" in html()
+
+
+def test_a_patient_identifier_is_refused_as_the_unit(tmp_path):
+    with pytest.raises(CpmError, match="patient identifier"):
+        run(tmp_path, simulated().assign(unit=range(3000)))

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from cpmregistry.api.data import DataKeywords, data_and_settings
 from cpmregistry.api.models import Location, ModelName, load_model
 from cpmregistry.cohort.account import Account
@@ -11,9 +13,11 @@ from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.cohort.reading import Data
 from cpmregistry.cohort.screening import load_cohort
 from cpmregistry.errors import CpmError
-from cpmregistry.hooks import Plugins
+from cpmregistry.hooks import Plugins, Predictions
 from cpmregistry.records import checked
 from cpmregistry.spec.model import Model
+from cpmregistry.spec.scoring import SCORE
+from cpmregistry.spec.values import floats
 from cpmregistry.study import validation
 from cpmregistry.study.plan import StrategyChoice, UnitPolicy, read_plan
 from cpmregistry.study.units import UnitAudit, audit_units
@@ -54,7 +58,7 @@ def units(
     cohort, account = patients_for(loaded, data, keywords)
     overall, predictions = validation.validate(loaded, cohort, account, Plugins())
     validation.refuse_backwards(predictions)
-    rows, dispersion = audit_units(cohort, predictions, rules)
+    rows, dispersion = audit_units(cohort, predictions, rules, account)
     return UnitAudit(
         patients=cohort.patients,
         events=cohort.events,
@@ -93,6 +97,12 @@ def update_with_account(
     models = [load_model(name, registry=registry) for name in names]
     if len(models) != 1:
         raise CpmError(f"The strategy {strategy} takes one model.")
-    cohort, account = patients_for(models[0], data, keywords)
-    validation.refuse_backwards(validation.predict(models[0], cohort))
+    cohort, account = load_cohort(models[0], *data_and_settings(data, keywords))
+    if models[0].intercept is not None:
+        validation.refuse_backwards(validation.predict(models[0], cohort))
+    elif models[0].score:  # more points mean more risk
+        points = floats(cohort.variables(models[0])[SCORE])
+        validation.refuse_backwards(
+            Predictions.from_risks(cohort.outcome, (points - points.min()) / (np.ptp(points) or 1))
+        )
     return recipe.fit_and_record(models, cohort).model, account

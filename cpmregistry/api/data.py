@@ -1,6 +1,6 @@
 """The keywords that say how to read patients, which every verb shares."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
@@ -20,6 +20,7 @@ class DataKeywords(TypedDict, total=False):
     date: str | None
     where: str | None
     inputs: Mapping[str, str | float | bool] | None
+    missing_codes: Sequence[str | float] | Mapping[str, Sequence[str | float]] | None
     invalid: Literal["stop", "missing"] | None
     decimal: Literal["point", "comma"] | None
     date_format: str | None

@@ -29,6 +29,8 @@ def load_model(model: ModelName, *, registry: Location = None, folder: Path = Pa
     """A model by file, shipped name or `name@version`. A relative path starts from `folder`."""
     if isinstance(model, Model):
         return model
+    if not isinstance(model, str | os.PathLike):
+        raise CpmError(f"The first argument is the model: a name, a path or a Model, not a {type(model).__name__}.")
     if reference := registered_name(model):
         from cpmregistry.registry.registry import Registry, locate
 
@@ -41,3 +43,12 @@ def load_model(model: ModelName, *, registry: Location = None, folder: Path = Pa
         return read_record(Model, path)
     advice = did_you_mean(str(model), shipped) or f" The shipped models are {listed(shipped)}."
     raise CpmError(f"There is no model '{model}'.{advice} Name a registered one with its version, as in {model}@1.")
+
+
+def protect_other_files(out: Path) -> None:
+    """A model may replace a model, but not a plan or anything else."""
+    try:
+        if out.is_file() and out.stat().st_size:
+            read_record(Model, out)
+    except CpmError:
+        raise CpmError(f"{out} exists and is not a model file, so it was left as it is. Choose another name.") from None

@@ -50,10 +50,13 @@ def score_rows(model: Model, data: "Data | None", keywords: DataKeywords, compon
 
     no_risk = model.intercept is None
     added = {"risk": pa.nulls(table.size, pa.float64()) if no_risk else column(variables.risks(model))}
-    for name in [SCORE, *(model.score.components if components else ())] if model.score else ():
-        added[name] = column(floats(variables[name]))
+    if model.score:
+        added[SCORE] = column(floats(variables[SCORE]))
+        # A component is given wherever it can be calculated, so that a missing age does not hide the physiology.
+        for name in model.score.components if components else ():
+            added[name] = pa.array(variables[name], from_pandas=True)
     notes = pa.array(
-        [*screening.reasons.levels, "The model gives a score but no risk" if no_risk else None], pa.string()
+        [*screening.reasons.levels, "The model has no equation for risk" if no_risk else None], pa.string()
     )
     added["note"] = notes.take(screening.reasons.codes % len(notes))
     return Scored(table, added, screening.account)

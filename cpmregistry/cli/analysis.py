@@ -8,7 +8,7 @@ import typer
 
 import cpmregistry
 from cpmregistry.cli.app import command, tell
-from cpmregistry.cli.options import DataOptions, Json, ModelArgument, Registry, Settings, pairs, with_data
+from cpmregistry.cli.options import DataOptions, Json, ModelArgument, Out, Registry, Settings, pairs, with_data
 
 
 @command()
@@ -16,7 +16,7 @@ from cpmregistry.cli.options import DataOptions, Json, ModelArgument, Registry, 
 def predict(
     model: ModelArgument,
     data: DataOptions,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: standard output.")] = None,
+    out: Out = None,
     components: Annotated[bool, typer.Option("--components", help="Add each component of the score.")] = False,
     registry: Registry = None,
     as_json: Json = False,
@@ -83,16 +83,18 @@ def update(
 ) -> None:
     """Fit an updating strategy and write the new model."""
     from cpmregistry.api.analysis import update_with_account
+    from cpmregistry.api.models import protect_other_files
     from cpmregistry.cli import terminal, views
     from cpmregistry.disk import refuse_to_overwrite
     from cpmregistry.words import listed
 
     refuse_to_overwrite(out, data["data"], data["plan"], *models)
+    protect_other_files(out)
     source = data.pop("data")
     updated, account = update_with_account(models, source, strategy, pairs(settings, "--set"), registry, None, data)  # type: ignore[arg-type]
     step = updated.updates[-1]
     held = f"The data cannot estimate {listed(step.held)}, so the recalibrated values are kept."
-    views.tell_account(account, [held] if step.held else [])
+    views.tell_account(account, [*account.losses_to_mention(), *([held] if step.held else [])])
     updated.save(out)
     if as_json:
         terminal.print_json(step)

@@ -14,6 +14,7 @@ Registry = Annotated[
     str | None, typer.Option("--registry", metavar="PATH_OR_URL", help="Default: CPM_REGISTRY, else cpm-registry.db.")
 ]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
+Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default: standard output.")]
 Pdf = Annotated[bool, typer.Option("--pdf/--no-pdf", help="Write the PDF as well as the HTML.")]
 
 # What a command receives in place of the data options: keywords for the function of the same name.
@@ -26,6 +27,7 @@ _DATA_OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
     "date": (str, "--date", "COLUMN", "Each patient's date."),
     "inputs": (list[str], "--map", "INPUT=EXPR", "Where an input comes from. Repeatable."),
     "where": (str, "--where", "EXPR", "Use only the rows for which this is true."),
+    "missing_codes": (list[str], "--missing-code", "VALUE", "A value that means not recorded. Repeatable."),
     "invalid": (Literal["stop", "missing"], "--invalid", None, "What to do with an invalid value. Default: stop."),
     "decimal": (Literal["point", "comma"], "--decimal", None, "The decimal mark, if it is ambiguous."),
     "date_format": (str, "--date-format", "FORMAT", "day-first, month-first, or a pattern like %d.%m.%y."),
@@ -55,7 +57,10 @@ def with_data(*required: str) -> Callable[[Callable[..., None]], Callable[..., N
             for name in required:
                 if data[name] is None and data["plan"] is None:
                     raise typer.BadParameter("this option is required", param_hint=_DATA_OPTIONS[name][1])
-            function(**given, data=data | {"inputs": pairs(data["inputs"], "--map")})
+            function(
+                **given,
+                data=data | {"inputs": pairs(data["inputs"], "--map"), "missing_codes": data["missing_codes"] or None},
+            )
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         added = [

@@ -1,5 +1,6 @@
 """A column's cells as labels, numbers or yes/no values. Each distinct cell is interpreted once."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -37,18 +38,32 @@ def is_text(column: Any) -> bool:
     return not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
 
 
+def without_codes(column: Any, codes: Sequence[str]) -> Any:
+    """The column with these values made missing. The code -1 also matches -1.0."""
+    if not codes:
+        return column
+    keys = [label_key(code) for code in codes]
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        numbers = [float(key) for key in keys if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", key)]
+        return pc.if_else(np.isin(_floats(column), numbers), None, column)
+    rows, cells = distinct_cells(column, None)
+    plain = pc.replace_substring_regex(pc.utf8_lower(cells), r"^(-?\d+)[.,]0+$", r"\1")
+    coded = pc.is_in(plain, pa.array(keys + [key.replace(".", ",") for key in keys]))
+    return pc.if_else(coded.to_numpy(zero_copy_only=False)[rows], None, column)
+
+
 def distinct_cells(column: Any, keep: Collection[str] | None = ()) -> tuple[Any, Any]:
     """Each row's code, and the distinct cells as trimmed text, null where missing.
 
     Words such as NA are missing unless they are in `keep`. None keeps them all.
     """
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
     try:
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
         encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
         cells = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.string()))
     except pa.ArrowException:
-        raise CpmError(f"A column of type {column.type} cannot be used.") from None
+        raise CpmError(f"A column of type {column.type} cannot be used. Convert it to text or numbers.") from None
     words = ["", *(word for word in MISSING_WORDS if keep is not None and word not in keep)]
     missing = pc.is_in(pc.utf8_lower(cells), pa.array(words if is_text(column) else ["nan"]))
     return encoded.indices.to_numpy(), pc.if_else(missing, None, cells)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from cpmregistry.cohort.cells import Reading, distinct_cells
 from cpmregistry.errors import CpmError
-from cpmregistry.spec.values import Floats, day_number
+from cpmregistry.spec.values import Floats, Mask, day_number
 
 FIRST_YEAR, LAST_YEAR = 1900, 2100
 ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
@@ -21,6 +21,7 @@ _TIME = r"[T ,:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|GMT|[+-]\
 _EXCEL_EPOCH = day_number(date(1899, 12, 30))
 # 1982 to 2064. Stata and SAS count from 1960, and do not reach this range until 2042.
 _EXCEL_DAYS = (30_000, 60_000)
+_STRAY_GAP = 3 * 366
 _CENTURY_TURNS_AT = 69
 _LONGEST_LIKELY_SPAN = 25 * 366
 
@@ -44,6 +45,20 @@ def as_dates(column: Any, name: str, date_format: str | None) -> Reading:
     return Reading(np.where(unreadable, np.nan, days), unreadable, "is not a date", remedy)
 
 
+def stray_dates(days: Floats) -> Mask:
+    """Up to 1% of dates at either end that lie years from the rest, or alone in the future: slips and placeholders."""
+    known = days[~np.isnan(days)]
+    if not len(known):
+        return np.zeros(len(days), dtype=bool)
+    counts = np.bincount((known - known.min()).astype(np.intp))
+    distinct, share = np.flatnonzero(counts) + known.min(), np.cumsum(counts[counts > 0])[:-1] / len(known)
+    gaps = np.diff(distinct)
+    apart = (gaps > _STRAY_GAP) | ((gaps > 90) & (distinct[1:] > day_number(date.today())))
+    first = distinct[1:][apart & (share <= 0.01)].max(initial=-np.inf)
+    last = distinct[:-1][apart & (share >= 0.99)].min(initial=np.inf)
+    return (days < first) | (days > last)
+
+
 def _by_pattern(cell: str | None, pattern: str) -> float:
     if cell is None:
         return np.nan
@@ -58,6 +73,9 @@ def _by_pattern(cell: str | None, pattern: str) -> float:
 def _by_order(cells: Sequence[str | None], name: str, stated: str | None) -> Floats:
     """NaN for a missing cell and infinity for an unreadable one."""
     parts = [None if cell is None else _parts(cell) for cell in cells]
+    pairs = [re.fullmatch(r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})", cell) for cell in cells if cell]
+    if len(pairs) > 1 and all(pair and int(pair[1]) + 1 == int(pair[2]) for pair in pairs):
+        raise CpmError(f"Column '{name}' looks like financial years. Recode each to the date on which it starts.")
     readings = {
         label: np.array([np.nan if part is None else _day(part, order) for part in parts])
         for label, order in ORDERS.items()

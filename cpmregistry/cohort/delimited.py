@@ -34,8 +34,8 @@ class Layout:
 
 
 def header_rank(cells: Sequence[str], wanted_keys: set[str]) -> tuple[int, int]:
-    """The header is the row with most of the wanted names, and then with most cells."""
-    return len(wanted_keys & set(map(header_key, cells))), sum(bool(cell.strip()) for cell in cells)
+    """The header is the row with most of the wanted names, and then with most words."""
+    return len(wanted_keys & set(map(header_key, cells))), sum(any(map(str.isalpha, cell)) for cell in cells)
 
 
 def read_delimited(path: Path, wanted: Sequence[str], everything: bool) -> Table:
@@ -100,7 +100,7 @@ def _layout(start: str, wanted: Sequence[str], path: Path) -> Layout:
         reader = csv.reader(lines[: HEADER_WITHIN * 2], delimiter=delimiter, skipinitialspace=True)
         for cells in islice(reader, HEADER_WITHIN):
             rank = header_rank(cells, keys)
-            if rank[1] and (best is None or rank > best[0]):
+            if any(map(str.strip, cells)) and (best is None or rank > best[0]):
                 best = (rank, delimiter, cells, reader.line_num)
     if best is None:
         raise CpmError(f"{path} is empty.")

@@ -2,18 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from cpmregistry.cohort.cells import Decimal, Reading, as_booleans, as_labels, as_numbers, decimal_evidence
-from cpmregistry.cohort.dates import as_dates
-from cpmregistry.cohort.settings import DataSettings
-from cpmregistry.cohort.table import Table
+from cpmregistry.cohort.cells import (
+    Decimal,
+    Reading,
+    as_booleans,
+    as_labels,
+    as_numbers,
+    decimal_evidence,
+    without_codes,
+)
+from cpmregistry.cohort.dates import as_dates, stray_dates
+from cpmregistry.cohort.settings import EVERY_COLUMN, DataSettings
+from cpmregistry.cohort.table import Table, header_key
 from cpmregistry.errors import CpmError
 from cpmregistry.spec.evaluation import Evaluator
-from cpmregistry.spec.expression import Literal, Name, Node, parse, walk
-from cpmregistry.spec.inputs import Input
+from cpmregistry.spec.expression import Literal, Name, Node, Operation, parse, walk
+from cpmregistry.spec.inputs import MAX_LEVELS, Input
 from cpmregistry.spec.values import (
     Fault,
     Floats,
@@ -22,12 +31,13 @@ from cpmregistry.spec.values import (
     Mask,
     Values,
     blanked,
+    distinct_labels,
     floats,
     is_missing,
     label_key,
     labels,
 )
-from cpmregistry.words import did_you_mean, folded, listed, natural_order
+from cpmregistry.words import did_you_mean, folded, listed, natural_order, quotable
 
 MAX_UNITS = 20_000
 
@@ -60,7 +70,9 @@ class ColumnMapper(Evaluator):
         values = self.mapped(source, spec.type, spec.levels or ())
         subject = self.subject if source == name else f"{self.subject} (input {name})"
         if isinstance(values, Labels):
-            known = values.recoded(spec.levels or ())
+            known = values.recoded(spec.levels or distinct_labels(sorted(values.levels, key=natural_order)))
+            if len(known.levels) > MAX_LEVELS:
+                raise CpmError(f"{subject} has {len(known.levels):,} levels, and the limit is {MAX_LEVELS:,}.")
             remedy = f"The levels are {listed(spec.levels or (), 12)}. Correct those cells, or recode them."
             unknown = is_missing(known) & ~is_missing(values)
             self.report(Fault(subject, "is not a level that the model knows", remedy, unknown, values))
@@ -70,18 +82,31 @@ class ColumnMapper(Evaluator):
         if spec.whole:
             invalid |= np.abs(values - np.rint(values)) > 1e-9
         if invalid.any():
-            remedy = "Correct those cells, or check the unit of measurement."
+            remedy, tolerable = "Correct those cells, or check the unit of measurement.", 0.5
             if high == 1 and np.nanmax(values) <= 100 and np.nanmin(values) >= 0:
                 operand = source if source.isidentifier() else f'col("{source}")'
                 operand = operand if isinstance(self.node(source), Name) else f"({source})"
-                remedy = f"If they are percentages, map the input as `{operand} / 100`."
-            self.report(Fault(subject, f"is outside the valid values ({spec.valid_values()})", remedy, invalid, values))
+                remedy, tolerable = f"If they are percentages, map the input as `{operand} / 100`.", 0.005
+            self.report(
+                Fault(
+                    subject, f"is outside the valid values ({spec.valid_values()})", remedy, invalid, values, tolerable
+                )
+            )
         return blanked(np.rint(values) if spec.whole else values, invalid)
 
     def units(self, source: str) -> Labels:
         units = labels(self.mapped(source, "category"))
         if len(units.levels) > MAX_UNITS:
             raise CpmError(f"{self.subject} has {len(units.levels):,} units, and the limit is {MAX_UNITS:,}.")
+        if len(units.levels) >= 30 and units.counts().sum() < 2 * len(units.levels):
+            raise CpmError(
+                f"{self.subject} has {len(units.levels):,} units with under two patients each, so it looks like a "
+                "patient identifier. Results are stored by unit; name the column of the hospital or unit."
+            )
+        if "NA" in units.levels:
+            self.notes.append(
+                "NA is taken as the name of a unit. If it means none, list it under missing_codes for that column."
+            )
         spellings = defaultdict(list)
         for _, level in sorted(zip(-units.counts(), units.levels, strict=True)):
             spellings[level if self.settings.unit_case == "keep" else folded(level)].append(level)
@@ -95,6 +120,32 @@ class ColumnMapper(Evaluator):
         code_of = {level: code for code, variants in enumerate(groups) for level in variants}
         codes = units.lookup([code_of[level] for level in units.levels], -1).astype(np.int32)
         return Labels(codes, tuple(variants[0] for variants in groups))
+
+    def outcome(self, source: str) -> Floats:
+        outcome = self.numbers(source, "boolean")
+        match self.node(source):
+            case Operation("Eq" | "NotEq" | "In" | "Not") as test:
+                names = [node.name for node in walk(test) if isinstance(node, Name)]
+                if len(names) == 1 and self.apparent_kind(names[0]) == "category":
+                    self._note_lumped_labels(names[0], outcome)
+        return outcome
+
+    def _note_lumped_labels(self, name: str, outcome: Floats) -> None:
+        """`status == 'Dead'` also counts `Unknown` and `Died` as survival."""
+        column = labels(self.read(name, "category", self.everywhere))
+        for value, meaning in ((0, "not having had"), (1, "having had")):
+            present = [column.levels[code] for code in np.flatnonzero(column[outcome == value].counts())]
+            unnamed = distinct_labels(label for label in present if folded(label) not in self._real_labels)
+            if len(unnamed) > 1:
+                shown = listed(map(repr, unnamed)) if quotable(unnamed) else f"{len(unnamed)} different labels"
+                self.notes.append(f"In column '{name}', {shown} all count as {meaning} the outcome.")
+
+    def dates(self, source: str) -> Floats:
+        days = np.floor(self.numbers(source, "date"))
+        strays = stray_dates(days)
+        remedy = "Correct those cells; or, if they stand for no date, list them under missing_codes."
+        self.report(Fault(self.subject, "has a date far from all the others", remedy, strays))
+        return floats(blanked(days, strays))
 
     def numbers(self, source: str, kind: Kind) -> Floats:
         return floats(self.mapped(source, kind))
@@ -110,19 +161,28 @@ class ColumnMapper(Evaluator):
         return "category" if mostly_words else "number"
 
     def read(self, name: str, kind: Kind, needed: Mask) -> Values:
-        column = self.table.columns[self._position(name)]
         if kind == "category":
             # A unit may be called NA.
             is_unit = self.settings.unit and self._is(name, self.settings.unit)
-            return as_labels(column, None if is_unit else self._real_labels)
+            return as_labels(self._column(name), ["na"] if is_unit else self._real_labels)
         reading = self._reading(name, kind)
         if (rows := reading.unreadable & needed).any():
-            self.report(Fault(f"Column '{name}'", reading.problem, reading.remedy, rows, as_labels(column)))
+            self.report(Fault(f"Column '{name}'", reading.problem, reading.remedy, rows, as_labels(self._column(name))))
         return reading.values
 
     def unknown_label(self, name: str, label: str, levels: Sequence[str]) -> None:
         advice = did_you_mean(label, levels) if len(set(map(label_key, levels))) <= 50 else ""
         self.notes.append(f"'{label}' never occurs in column '{name}'.{advice}")
+
+    def _column(self, name: str) -> Any:
+        is_unit = self.settings.unit and self._is(name, self.settings.unit)
+        codes = [
+            code
+            for column, given in self.settings.missing_codes.items()
+            if (not is_unit if column == EVERY_COLUMN else header_key(column) == header_key(name))
+            for code in given
+        ]
+        return without_codes(self.table.columns[self._position(name)], codes)
 
     def _is(self, name: str, source: str) -> bool:
         return self.table.position(source) == self._position(name)
@@ -145,7 +205,7 @@ class ColumnMapper(Evaluator):
 
         key = (self._position(name), kind)
         if key not in self._readings:
-            column, settings = self.table.columns[key[0]], self.settings
+            column, settings = self._column(name), self.settings
             if kind == "date":
                 self._readings[key] = as_dates(column, name, settings.date_format)
             elif kind == "boolean":

@@ -65,9 +65,11 @@ def _from_frame(frame: object, wanted: Sequence[str], everything: bool) -> Table
         try:
             array = pa.array(series, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # numbers mixed with words
+            array = None
+        if array is None or isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
             array = pa.array(series.astype("string"), from_pandas=True)
         return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
     header = tuple(map(str, frame.columns))
     columns = {position: column(position) for position in matching_positions(header, None if everything else wanted)}
-    return Table("the DataFrame", header, columns, len(frame), "index label", lambda row: frame.index[row])
+    return Table("the DataFrame", header, columns, len(frame))

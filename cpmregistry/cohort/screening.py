@@ -5,21 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpmregistry.cohort.account import Account, Loss, Tally, UnappliedExclusion
+from cpmregistry.cohort.account import Account, Loss, Tally, UnappliedExclusion, UnitLoss
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.reading import Data, read_table
-from cpmregistry.cohort.settings import DataSettings
-from cpmregistry.cohort.table import Table
+from cpmregistry.cohort.settings import EVERY_COLUMN, DataSettings
+from cpmregistry.cohort.table import Table, header_key
 from cpmregistry.errors import CpmError
-from cpmregistry.spec.expression import ExpressionError, names_in
+from cpmregistry.spec.expression import ExpressionError, names_in, tests_for_missing
 from cpmregistry.spec.model import Model, Rule
-from cpmregistry.spec.scoring import SCORE, Scorer
+from cpmregistry.spec.scoring import Scorer
 from cpmregistry.spec.values import Fault, Labels, Mask, Values, constant, is_missing
-from cpmregistry.words import counted, did_you_mean, listed
-
-_MOST_VALUES_SHOWN = 5
-_LONGEST_VALUE_SHOWN = 30
+from cpmregistry.words import counted, did_you_mean, listed, quotable
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ def screen(model: Model, table: Table, settings: DataSettings) -> Screening:
 
     if settings.where:
         chosen = mapper.numbers(settings.where, "boolean")
-        ledger.leave_out(chosen == 0, f"Outside the filter {settings.where}")
+        ledger.leave_out(chosen == 0, f"Outside the filter {settings.where}", by_design=True)
         ledger.leave_out(np.isnan(chosen), f"A value needed by the filter {settings.where} is missing")
     filter_faults = len(mapper.faults)
 
@@ -60,10 +57,10 @@ def screen(model: Model, table: Table, settings: DataSettings) -> Screening:
         faults_of[name] = mapper.faults[before:]
     scorer = Scorer(model, inputs, table.size)
     everyone = Cohort(
-        outcome=mapper.numbers(settings.outcome or "missing", "boolean"),
+        outcome=mapper.outcome(settings.outcome or "missing"),
         inputs=inputs,
         units=mapper.units(settings.unit) if settings.unit else None,
-        dates=np.floor(mapper.numbers(settings.date, "date")) if settings.date else None,
+        dates=mapper.dates(settings.date) if settings.date else None,
         scorers=[scorer],
     )
 
@@ -78,7 +75,7 @@ def screen(model: Model, table: Table, settings: DataSettings) -> Screening:
     verdicts = [(rule, scorer.condition(rule.when)) for rule in model.exclude if not lacking(rule)]
     for rule, applies in verdicts:
         excluded = applies == 1
-        ledger.leave_out(excluded, f"Excluded: {rule.reason}")
+        ledger.leave_out(excluded, f"Excluded: {rule.reason}", by_design=not tests_for_missing(rule.when))
         for fault in (fault for name in behind(rule) for fault in faults_of[name]):
             excluded &= ~fault.rows
         matters &= ~excluded
@@ -92,7 +89,7 @@ def screen(model: Model, table: Table, settings: DataSettings) -> Screening:
     gaps = {name: is_missing(inputs[name]) for name in model.scoring_inputs()}
     for name in (name for name in gaps if model.inputs[name].required):
         ledger.leave_out(gaps[name], f"Not recorded: {name}")
-    for name in (*([SCORE] if model.score else []), *model.coefficients):
+    for name in model.results:
         ledger.leave_out(is_missing(scorer[name]), f"Cannot be calculated: {name}")
 
     faults = [
@@ -106,6 +103,7 @@ def screen(model: Model, table: Table, settings: DataSettings) -> Screening:
         rows=table.size,
         events=int(had_event.sum()),
         left_out=ledger.losses(had_event),
+        incomplete_by_unit=ledger.losses_by_unit(had_event, everyone.units),
         not_applied=tuple(UnappliedExclusion(reason=r.reason, needs=lacking(r)) for r in model.exclude if lacking(r)),
         unchecked=ledger.tallies([(rule.reason, np.isnan(applies)) for rule, applies in verdicts]),
         not_recorded=ledger.tallies([(name, rows) for name, rows in gaps.items() if name not in absent]),
@@ -122,19 +120,28 @@ class _Ledger:
         self.codes = np.full(size, -1, dtype=np.int32)
         self.kept = np.ones(size, dtype=bool)
         self.reasons: list[str] = []
+        self.incomplete: list[bool] = []
 
-    def leave_out(self, rows: Mask, reason: str) -> None:
+    def leave_out(self, rows: Mask, reason: str, by_design: bool = False) -> None:
         if (rows := rows & self.kept).any():
             if reason not in self.reasons:
                 self.reasons.append(reason)
+                self.incomplete.append(not by_design)
             self.codes[rows] = self.reasons.index(reason)
             self.kept &= ~rows
 
     def losses(self, had_event: Mask) -> tuple[Loss, ...]:
-        groups = ((reason, self.codes == code) for code, reason in enumerate(self.reasons))
-        return tuple(
-            Loss(reason=reason, patients=int(rows.sum()), events=int(had_event[rows].sum())) for reason, rows in groups
-        )
+        everyone = Labels(self.codes, tuple(self.reasons))
+        counts = zip(self.reasons, everyone.counts(), everyone[had_event].counts(), self.incomplete, strict=True)
+        return tuple(Loss(reason=r, patients=n, events=events, incomplete=lost) for r, n, events, lost in counts)
+
+    def losses_by_unit(self, had_event: Mask, units: Labels | None) -> tuple[UnitLoss, ...]:
+        if units is None or not any(self.incomplete):
+            return ()
+        lost = np.array([*self.incomplete, False])[self.codes]
+        counts = (units[rows].counts().tolist() for rows in (lost, lost & had_event, self.kept, self.kept & had_event))
+        rows = zip(units.levels, *counts, strict=True)
+        return tuple(UnitLoss(**dict(zip(UnitLoss.model_fields, row, strict=True))) for row in rows if row[1])
 
     def tallies(self, groups: Sequence[tuple[str, Mask]]) -> tuple[Tally, ...]:
         counts = ((subject, int(np.count_nonzero(rows & self.kept))) for subject, rows in groups)
@@ -149,13 +156,19 @@ def _absent_inputs(model: Model, mapper: ColumnMapper) -> set[str]:
         for name in settings.inputs
         if name not in model.inputs
     ]
+    headings = set(map(header_key, table.header))
+    problems += [
+        f"For missing_codes: there is no column '{column}'.{did_you_mean(column, table.header)}"
+        for column in settings.missing_codes
+        if column != EVERY_COLUMN and header_key(column) not in headings
+    ]
     roles = {"the outcome": settings.outcome, "the unit": settings.unit, "the date": settings.date}
     roles |= {"the filter": settings.where} | {f"input {name}": text for name, text in settings.inputs.items()}
     for role, source in roles.items():
         try:
             columns = mapper.absent_columns(source) if source else []
         except ExpressionError as error:
-            problems.append(f"For {role}: there is no such column.{did_you_mean(source or '', table.header)} {error}")
+            problems.append(f"For {role}: {error}{did_you_mean(source or '', table.header)}")
             continue
         for column in columns:
             advice = did_you_mean(column, table.header)
@@ -203,18 +216,12 @@ def _judge(faults: Sequence[tuple[Fault, Mask]], table: Table, settings: DataSet
 
 def _mostly_invalid(fault: Fault) -> bool:
     recorded = len(fault.rows) if fault.values is None else int((~is_missing(fault.values)).sum())
-    return bool(fault.rows.sum() > max(recorded / 2, 10))
+    return bool(fault.rows.sum() > max(recorded * fault.tolerable_share, 10))
 
 
 def _examples(fault: Fault, rows: Mask) -> str:
-    """The offending values if they are few and short. Many distinct ones could be names or record numbers."""
-    if fault.values is None:
-        return ""
     if isinstance(fault.values, Labels):
-        codes = np.unique(fault.values.codes[rows])
-        shown = [repr(fault.values.levels[code]) for code in codes[: _MOST_VALUES_SHOWN + 1] if code >= 0]
+        shown = [repr(fault.values.levels[code]) for code in np.flatnonzero(fault.values[rows].counts())[:10]]
     else:
-        shown = [f"{value:g}" for value in np.unique(fault.values[rows])[: _MOST_VALUES_SHOWN + 1]]
-    if not shown or len(shown) > _MOST_VALUES_SHOWN or max(map(len, shown)) > _LONGEST_VALUE_SHOWN:
-        return ""
-    return f": {listed(shown)}"
+        shown = [] if fault.values is None else [f"{value:g}" for value in np.unique(fault.values[rows])[:10]]
+    return f": {listed(shown)}" if quotable(shown) else ""

@@ -6,10 +6,21 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from cpmregistry.records import Record
-from cpmregistry.spec.expression import ExpressionError, as_text, names_in
+from cpmregistry.spec.expression import ExpressionError, Text, names_in
 
 # A column's name, however odd, or else an expression. Which of the two is known once the table is open.
-Source = Annotated[str, BeforeValidator(as_text), Field(min_length=1)]
+Source = Text
+
+
+EVERY_COLUMN = "*"
+Codes = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given], Text | list[Text]),
+]
+
+
+def _for_every_column(given: object) -> object:
+    return given if isinstance(given, dict) else {EVERY_COLUMN: given}
 
 
 class DataSettings(Record):
@@ -18,6 +29,11 @@ class DataSettings(Record):
     date: Source | None = None
     where: Source | None = Field(None, description="Only rows for which this is true are analysed.")
     inputs: dict[str, Source] = Field({}, description="By default an input is the column of its name.")
+    missing_codes: Annotated[
+        dict[str, Codes],
+        BeforeValidator(_for_every_column, Text | list[Text] | dict[str, Codes]),
+        Field(description="Values that mean not recorded: a list for every column but the unit, or lists by column."),
+    ] = {}
     invalid: Literal["stop", "missing"] = "stop"
     decimal: Literal["point", "comma"] | None = None
     date_format: str | None = Field(None, description="day-first, month-first, or a pattern like %d.%m.%y")

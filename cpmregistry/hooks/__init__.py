@@ -5,6 +5,7 @@ from cpmregistry.errors import NotEstimable
 from cpmregistry.hooks.discovery import Plugins, hookimpl
 from cpmregistry.hooks.fitting import recalibrated, refit, with_fitted_intercept
 from cpmregistry.hooks.metric import Estimate, Metric, Predictions
+from cpmregistry.hooks.starting import starting_point
 from cpmregistry.hooks.strategy import Options, Strategy, Update
 from cpmregistry.spec.model import Covariance, Development, Model
 from cpmregistry.stats.basics import Z_95, Floats, chi_squared_p, log_losses, mean_and_se, normal_upper_tail
@@ -43,5 +44,6 @@ __all__ = [
     "normal_upper_tail",
     "recalibrated",
     "refit",
+    "starting_point",
     "with_fitted_intercept",
 ]

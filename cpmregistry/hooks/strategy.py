@@ -29,6 +29,7 @@ class Strategy(ABC):
     label: ClassVar[str]
     description: ClassVar[str]
     options: ClassVar[type[Options]] = Options
+    needs_equation: ClassVar[bool] = True  # False if it can start from a score or a structure
 
     @abstractmethod
     def fit(self, models: Sequence[Model], cohort: Cohort, options: Any) -> Update:

@@ -109,6 +109,8 @@ class Registry:
         performance: Performance | None = None,
     ) -> Registered:
         """A new version, or the existing one with the same content."""
+        if model.passes_for_published(name):
+            raise CpmError(f"This is not the published {model.never_called[0]}. Use a name such as {name}-local.")
         sha256 = model.sha256
         if existing := next((version for version in self.versions[name] if version.sha256 == sha256), None):
             self.model(existing)  # refuses one that has been tampered with

@@ -7,9 +7,7 @@ from cpmregistry.report.formats import number, percent
 from cpmregistry.study.recommendation import Check
 from cpmregistry.study.result import Result
 from cpmregistry.study.units import Unit
-from cpmregistry.words import counted, listed
-
-HEAVY_LOSS = 0.1
+from cpmregistry.words import counted, listed, named_units
 
 
 @dataclass(frozen=True)
@@ -40,19 +38,29 @@ def judged_ratio(result: Result, unit: Unit) -> float | None:
     return unit.oe_centred if result.plan.units.centre else unit.oe
 
 
+def status_changes(result: Result) -> list[tuple[Unit, Unit]]:
+    """Each unit whose flag differs under the candidate: as it is, and as it would be."""
+    return [(old, new) for old, new in zip(result.units, result.candidate_units, strict=False) if old.flag != new.flag]
+
+
 def cautions(result: Result) -> list[str]:
     account, found = result.cohort, list(result.warnings)
-    lost = account.rows - result.patients
-    if lost > HEAVY_LOSS * account.rows:
-        found.append(f"{counted(lost, 'row')} ({percent(lost / account.rows, 0)} of those read) were left out.")
+    if (recent := result.candidate_recent) and recent.verdict == "failed":
+        found.insert(
+            0,
+            f"Risk changed during the period: even under the new model, the latest third of patients had "
+            f"{_gap(recent.estimate.value or 0)} expected. Consider fitting it to a more recent period.",
+        )
     if account.not_applied:
         reasons = listed((rule.reason for rule in account.not_applied), 3)
         found.append(
             f"The data have no column for some of the model’s exclusions, so these were not applied: {reasons}."
         )
     if stopped := result.coverage.stopped_early() if result.coverage else []:
-        found.append(f"{counted(len(stopped), 'unit')} sent no data for the last three months: {listed(stopped, 8)}.")
-    if failed := [trial.label for trial in result.comparison.trials if trial.failure]:
+        found.append(f"There are no data for the last three months from {named_units(stopped, 8)}.")
+    if not result.comparison.held_back.events:
+        found.insert(0, "None of the held-back patients had the outcome. Check that their follow-up is complete.")
+    elif failed := [trial.label for trial in result.comparison.trials if trial.failure]:
         found.append(f"Some ways of updating could not be used: {listed(failed, 4)}.")
     return found
 
@@ -64,27 +72,31 @@ def _fitness(result: Result) -> Answer:
         outcomes = "who died and one who lived" if event == "death" else f"with {event} and one without"
         sentences.append(f"Given one patient {outcomes}, it gives the first a higher risk {percent(c, 0)} of the time.")
     question = "Is the model still fit for use?"
+    if result.recommendation.basis == "recovered":
+        return Answer(question, "It fits the latest patients, though not the whole period.", "open", sentences)
     match result.recommendation.fit_for_use:
         case "met":
             return Answer(question, "Yes. It meets the criteria in the plan.", "good", sentences)
         case "failed":
             return Answer(question, "No. It does not meet the criteria in the plan.", "bad", sentences)
-    return Answer(question, "There are too few patients to tell.", "open", sentences)
+    return Answer(question, "These data cannot tell.", "open", sentences)
 
 
 def _finding(result: Result, check: Check) -> str | None:
-    value, events = check.estimate.value, f"{result.plan.event}s"
+    value = check.estimate.value
     if value is None:
-        return check.estimate.note
+        return "These data do not allow the model’s spread of risks to be checked."
+    if check.criterion == "recent":
+        differs = check.verdict == "failed" and abs(value - (result.metrics["oe_ratio"].value or 0)) > 0.05
+        return f"The latest third of patients had {_gap(value)} expected, so the fit is changing." if differs else None
     if check.criterion == "level":
-        gap = f"{percent(abs(value - 1), 0)} {'more' if value > 1 else 'fewer'} than"
-        gap = "almost exactly what" if abs(value - 1) < 0.005 else f"{value:,.1f} times what" if value >= 3 else gap
         verdicts = {
             "met": "which is within the agreed margin",
             "failed": "which is beyond both chance and the agreed margin",
             "unclear": "but the true figure could be inside or outside the agreed margin",
         }
-        return f"There were {result.events:,} {events}, {gap} the model expected, {verdicts[check.verdict]}."
+        deaths = counted(result.events, result.plan.event)
+        return f"The patients had {deaths}, {_gap(value)} expected, {verdicts[check.verdict]}."
     if check.criterion == "spread":
         amount = "too much" if value < 1 else "too little"
         gap = "gap between low-risk and high-risk patients"
@@ -98,23 +110,28 @@ def _finding(result: Result, check: Check) -> str | None:
     return "But an updated model predicts other patients’ outcomes materially better." if material else None
 
 
+def _gap(ratio: float) -> str:
+    if abs(ratio - 1) < 0.005 or ratio >= 3:
+        return "almost exactly as many as" if ratio < 3 else f"{ratio:,.1f} times as many as"
+    return f"{percent(abs(ratio - 1), 0)} {'more' if ratio > 1 else 'fewer'} than"
+
+
 def _advice(result: Result) -> Answer:
     question, advice, comparison = "What is recommended, and why?", result.recommendation, result.comparison
     if advice.action == "keep":
-        again = f" Review it again in {result.plan.every}." if result.plan.every else ""
-        return Answer(
-            question, "Keep the model in use.", "good", [f"No update brought a clear and material gain.{again}"]
-        )
+        reason = "No update brought a clear and material gain."
+        if advice.basis == "recovered":
+            reason = "Every update did worse than it on the latest patients."
+        again = [f"Review it again in {result.plan.every}."] if result.plan.every else []
+        return Answer(question, "Keep the model in use.", "good", [reason, *again])
     if advice.trial is None:
-        if advice.basis == "no-update-helps":
-            reason = "No update could be shown to improve the model on patients who had not been used to fit it."
-        else:
-            needed = advice.patients_needed
+        reason = "No update could be fitted and tested on these data."
+        if advice.patients_needed:
             reason = (
-                f"About {number(needed)} patients are needed to decide; there are {result.patients:,}."
-                if needed
-                else ""
+                f"About {number(advice.patients_needed)} patients are needed to decide; there are {result.patients:,}."
             )
+        elif advice.basis == "imprecise":
+            reason = "The patients must differ in their predicted risk, and include both outcomes, for a decision."
         return Answer(question, "Change nothing yet, and collect more data.", "open", [reason])
     trial = comparison.trials[advice.trial]
     tested_on = {
@@ -142,7 +159,7 @@ def _attention(result: Result) -> Answer:
     question, events = "Which units need attention?", f"{result.plan.event}s"
     if result.dispersion is None:
         return Answer(question, "Units were not compared.", "open", ["The plan names no column for the unit."])
-    if result.dispersion.judged < 2 and result.plan.units.centre:
+    if result.dispersion.judged < 1 + result.plan.units.centre:
         return Answer(question, "There are too few units to compare.", "open", [])
     alarms, alerts = ([unit.unit for unit in flagged(result) if unit.flag == flag] for flag in ("alarm", "alert"))
     judged = counted(result.dispersion.judged, "unit")
@@ -164,14 +181,16 @@ def _attention(result: Result) -> Answer:
     if hidden := [unit.unit for unit in result.units if unit.flag_poisson == "alarm" and unit.flag != "alarm"]:
         sentences.append(
             "Units differ more than chance explains, so the limits were widened. Without that, "
-            f"{listed(hidden, 4)} would {'also ' if alarms else ''}have an alarm."
+            f"{named_units(hidden, 4)} would {'also ' if alarms else ''}have an alarm."
         )
+    changes = [(old, new) for old, new in status_changes(result) if {old.flag, new.flag} & {"alarm", "alert"}]
+    if changes:
+        names = named_units([old.unit for old, _ in changes], 4)
+        sentences.insert(1, f"The flag of {names} depends on the model, and would change under the new one.")
     return Answer(question, headline, "bad" if alarms else "open" if alerts or hidden else "good", sentences)
 
 
 def _naming(flag: str, units: list[str]) -> str:
     if len(units) > 3:
         return f"{flag}s for {len(units):,} units"
-    plural = "s" if len(units) > 1 else ""
-    bare_codes = all(len(unit) <= 4 for unit in units)
-    return f"{flag}{plural} for {f'unit{plural} ' if bare_codes else ''}{listed(units)}"
+    return f"{flag}{'s' if len(units) > 1 else ''} for {named_units(units, 3)}"

@@ -29,6 +29,7 @@ def facts(model: Model) -> list[tuple[str, str]]:
         ("Based on" if model.updates else "Source", model.citation),
         ("First developed on" if model.updates else "Developed on", model.population),
         ("Corroboration", checked and f"{checked.level.capitalize()}. {checked.note}"),
+        ("Terms to estimate", listed(model.to_estimate)),
         *(("Note", note) for note in model.notes),
     ]
     for step in model.updates:
@@ -109,7 +110,8 @@ def _definition(variable: Variable) -> str:
         case Grid():
             text = f"By {variable.rows} and {variable.columns}, from its table below"
         case Spline():
-            knots = listed(map(exact, variable.knots))
+            places = variable.knots
+            knots = f"{places} quantiles of the data" if isinstance(places, int) else listed(map(exact, places))
             text = f"Part {variable.part} of a restricted cubic spline of {variable.spline}, with knots at {knots}"
         case _:
             raise TypeError(type(variable))

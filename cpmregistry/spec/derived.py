@@ -18,7 +18,7 @@ from pydantic import (
 from cpmregistry.records import Misplaced, Record
 from cpmregistry.spec.bands import band_numbers, check_cover, ordered
 from cpmregistry.spec.evaluation import Evaluator
-from cpmregistry.spec.expression import Expression, parse
+from cpmregistry.spec.expression import Expression, Text, parse
 from cpmregistry.spec.values import Fault, Floats, Kind, Labels, Mask, Values, floats, label_key, labels
 
 MAX_BANDS = 200
@@ -77,6 +77,10 @@ class Formula(Variable):
         content = serialize(self)
         return self.value if list(content) == ["value"] else content
 
+    @classmethod
+    def short_form(cls) -> dict[str, Any]:
+        return {"type": ["string", "number", "boolean"]}
+
     def own_expressions(self) -> list[str]:
         return [self.value]
 
@@ -93,8 +97,8 @@ class Bands(Variable):
 
     of: Annotated[
         tuple[Expression, ...],
-        BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
         Field(min_length=1, max_length=2),
+        BeforeValidator(lambda given: [given] if isinstance(given, str) else given, str | list[str]),
     ]
     centre: float | None = Field(None, description="The worse reading is the one further from here.")
     bands: dict[str, Cell] = Field(min_length=1, max_length=MAX_BANDS)
@@ -159,7 +163,7 @@ class Grid(Variable):
 
     rows: Expression
     columns: Expression
-    column_bands: tuple[str, ...] = Field(min_length=1, max_length=MAX_BANDS)
+    column_bands: tuple[Text, ...] = Field(min_length=1, max_length=MAX_BANDS)
     grid: dict[str, tuple[Cell, ...]] = Field(min_length=1, max_length=MAX_BANDS)
 
     def own_expressions(self) -> list[str]:
@@ -192,21 +196,29 @@ class Spline(Variable):
     """One non-linear column of a restricted cubic spline, in Harrell's scaling. k knots give k - 2."""
 
     spline: Expression
-    knots: tuple[float, ...] = Field(min_length=3, max_length=20)
+    knots: Annotated[
+        Annotated[tuple[float, ...], Field(min_length=3, max_length=20), Tag("<places>")]
+        | Annotated[int, Field(ge=3, le=7), Tag("<count>")],
+        Discriminator(lambda given: "<places>" if isinstance(given, list | tuple) else "<count>"),
+        Field(description="Their places; or, in a structure, how many the data are to place."),
+    ]
     part: int = Field(ge=1)
 
     @model_validator(mode="after")
     def _check_knots(self) -> Self:
-        if any(low >= high for low, high in pairwise(self.knots)):
+        if isinstance(self.knots, tuple) and any(low >= high for low, high in pairwise(self.knots)):
             raise Misplaced("the knots must rise", "knots")
-        if self.part > len(self.knots) - 2:
-            raise Misplaced(f"{len(self.knots)} knots give parts 1 to {len(self.knots) - 2}", "part")
+        count = self.knots if isinstance(self.knots, int) else len(self.knots)
+        if self.part > count - 2:
+            raise Misplaced(f"{count} knots give parts 1 to {count - 2}", "part")
         return self
 
     def own_expressions(self) -> list[str]:
         return [self.spline]
 
     def formula(self) -> str:
+        if isinstance(self.knots, int):
+            return self.spline  # stands in until the knots are placed, and is missing in the same rows
         knot, (before_last, last) = self.knots[self.part - 1], self.knots[-2:]
         cubes = [f"max(({self.spline}) - {at!r}, 0) ** 3" for at in (knot, before_last, last)]
         weights = [(last - knot) / (last - before_last), (before_last - knot) / (last - before_last)]

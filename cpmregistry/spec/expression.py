@@ -80,6 +80,10 @@ def names_in(text: str) -> list[str]:
     return list(dict.fromkeys(node.name for node in walk(parse(text)) if isinstance(node, Name)))
 
 
+def tests_for_missing(text: str) -> bool:
+    return any(isinstance(node, Operation) and node.operator == "missing" for node in walk(parse(text)))
+
+
 def _convert(node: ast.expr, depth: int) -> Node:
     if depth > MAX_DEPTH:
         raise ExpressionError(f"An expression may nest at most {MAX_DEPTH} operations.")
@@ -154,4 +158,5 @@ def _readable(text: str) -> str:
     return text.strip()
 
 
-Expression = Annotated[str, BeforeValidator(as_text), AfterValidator(_readable)]
+Text = Annotated[str, BeforeValidator(as_text, str | float | bool)]
+Expression = Annotated[Text, AfterValidator(_readable)]

@@ -5,24 +5,27 @@ import math
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from cpmregistry.records import Misplaced, Record
-from cpmregistry.spec.expression import CONSTANTS, as_text
+from cpmregistry.spec.expression import CONSTANTS, Text, as_text
 from cpmregistry.spec.values import TRUTH_WORDS, label_key
 
 MAX_LEVELS = 2_000
 RESERVED = {*CONSTANTS, "intercept"}
 
 
+def is_usable_name(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name) and name not in RESERVED
+
+
 def _usable_name(name: str) -> str:
-    if not name.isidentifier() or keyword.iskeyword(name) or name in RESERVED:
+    if not is_usable_name(name):
         raise ValueError("a name is made of letters, digits and underscores, and is not a reserved word")
     return name
 
 
 VariableName = Annotated[str, AfterValidator(_usable_name)]
-Level = Annotated[str, BeforeValidator(as_text), Field(min_length=1)]
 
 
 class Input(Record):
@@ -32,7 +35,8 @@ class Input(Record):
     min: float | None = None
     max: float | None = None
     whole: bool = Field(False, description="Only whole numbers are valid.")
-    levels: tuple[Level, ...] | None = Field(None, min_length=1, max_length=MAX_LEVELS)
+    levels: tuple[Text, ...] | None = Field(None, min_length=1, max_length=MAX_LEVELS)
+    levels_from_data: bool = Field(False, description="In a structure: the levels are whatever the data hold.")
     missing: bool | float | str | None = Field(None, description="The value assumed when none is recorded.")
     optional: bool = Field(False, description="A missing value is passed on to the derived variables.")
     may_be_absent: bool = Field(False, description="The data need not have a column for it.")
@@ -52,7 +56,7 @@ class Input(Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.type == "category") != (self.levels is not None):
+        if (self.type == "category") != (self.levels is not None) + self.levels_from_data:
             raise Misplaced("a category needs levels, and no other type has them", "levels")
         if self.type != "number" and (self.min is not None or self.max is not None or self.whole):
             raise Misplaced("only a number has min, max or whole", "type")
@@ -79,6 +83,8 @@ class Input(Record):
 
     def valid_values(self) -> str:
         """What the input accepts, in words."""
+        if self.levels_from_data:
+            return "your own levels"
         if self.type != "number":
             return ", ".join(self.levels) if self.levels else "yes or no"
         low, high = self.bounds

@@ -1,6 +1,7 @@
 """The model specification: one readable record that holds everything needed to score a patient."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from datetime import date
 from graphlib import CycleError, TopologicalSorter
@@ -11,7 +12,7 @@ import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from cpmregistry.disk import write_text
-from cpmregistry.errors import CpmError
+from cpmregistry.errors import CpmError, NotEstimable
 from cpmregistry.records import FormatNumber, Misplaced, Record, canonical_sha256, checked, readable_json, readable_yaml
 from cpmregistry.spec.derived import Derived
 from cpmregistry.spec.expression import Expression, ExpressionError, names_in
@@ -108,6 +109,7 @@ class Model(Record):
     format: FormatNumber
     name: str = Field(min_length=1, max_length=200)
     title: str | None = None
+    never_called: tuple[str, ...] = Field((), description="Published names that this model must not pass for.")
     outcome: str | None = None
     citation: str | None = None
     population: str | None = None
@@ -120,6 +122,7 @@ class Model(Record):
     exclude: tuple[Rule, ...] = Field((), description="Patients to whom the model does not apply.")
     intercept: float | None = None
     coefficients: dict[str, Coefficient] = {}
+    to_estimate: tuple[str, ...] = Field((), description="In a structure: the terms that await coefficients.")
     multiplier: float | None = Field(None, gt=0, description="Risks are multiplied by this, up to 1.")
     covariance: Covariance | None = None
     development: Development | None = None
@@ -132,6 +135,16 @@ class Model(Record):
     @property
     def sha256(self) -> str:
         return canonical_sha256(self.to_dict())
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The terms of the equation, whether or not they have coefficients yet."""
+        return (*self.coefficients, *self.to_estimate)
+
+    @property
+    def results(self) -> tuple[str, ...]:
+        """The variables that a patient needs in order to be scored."""
+        return (*([SCORE] if self.score else []), *self.terms)
 
     @property
     def columns(self) -> dict[str, float]:
@@ -173,7 +186,14 @@ class Model(Record):
 
     def require_equation(self) -> None:
         if self.intercept is None:
-            raise CpmError(f"{self.name} gives a score but no risk, so it has no expected deaths.")
+            raise NotEstimable(
+                f"{self.name} has no equation, so it gives no risks. Estimate one with `cpm update --strategy refit`, "
+                "or supply one with `cpm import --into`."
+            )
+
+    def passes_for_published(self, name: str) -> bool:
+        plain = [re.sub(r"[\W_]", "", text.casefold()) for text in (name, *self.never_called)]
+        return plain[0] in plain[1:]
 
     def sources(self, name: str) -> list[str]:
         """The variables that `name` is calculated from directly."""
@@ -197,7 +217,7 @@ class Model(Record):
 
     def scoring_inputs(self) -> list[str]:
         """The inputs that the score and the risk depend on. The rest serve only exclusions."""
-        return self.inputs_behind([*self.coefficients, *([SCORE] if self.score else [])])
+        return self.inputs_behind(self.results)
 
     def label_of(self, name: str) -> str:
         variable = self.inputs.get(name) or self.derived.get(name) or (self.score if name == SCORE else None)
@@ -219,6 +239,7 @@ class Model(Record):
         uses: list[tuple[tuple[str | int, ...], list[str]]] = [
             *((("derived", name), self.sources(name)) for name in self.derived),
             *((("coefficients", term), [term]) for term in self.coefficients),
+            (("to_estimate",), list(self.to_estimate)),
             *((("exclude", i), names_in(rule.when)) for i, rule in enumerate(self.exclude)),
             *((("invalid", i), names_in(rule.when)) for i, rule in enumerate(self.invalid)),
             ((SCORE, "components"), list(self.score.components) if self.score else []),
@@ -261,8 +282,16 @@ class Model(Record):
         return (*spec.bounds, spec.whole) if spec else (-math.inf, math.inf, False)
 
     def _check_equation(self) -> None:
-        if self.intercept is None and (self.coefficients or self.multiplier or not self.score):
-            raise Misplaced("this is required, unless the model gives only a score", INTERCEPT)
+        if self.intercept is None and (self.coefficients or self.multiplier or not (self.score or self.to_estimate)):
+            raise Misplaced("this is required, unless the model is only a score or a structure", INTERCEPT)
+        undecided = [("inputs", name) for name, spec in self.inputs.items() if spec.levels_from_data]
+        undecided += [("derived", name) for name, v in self.derived.items() if isinstance(getattr(v, "knots", ()), int)]
+        for place in [("to_estimate",)] if self.to_estimate else undecided:
+            if self.intercept is not None:
+                raise Misplaced("a model with an equation leaves nothing for the data to decide", *place)
+        for key in ("name", "title"):
+            if self.passes_for_published(getattr(self, key) or ""):
+                raise Misplaced(f"this is not the published {self.never_called[0]}, so qualify the name", key)
         scorer = self.blank_scorer()
         for term, coefficient in self.coefficients.items():
             values = scorer[term]

@@ -12,7 +12,6 @@ from cpmregistry.spec.expression import ExpressionError, Name, parse
 from cpmregistry.spec.values import (
     Floats,
     Kind,
-    Labels,
     Mask,
     Rows,
     Values,
@@ -111,8 +110,8 @@ class Scorer(Evaluator):
 
     def _input(self, name: str) -> Values:
         spec, values = self.model.inputs[name], self.inputs[name]
-        if isinstance(values, Labels):
-            values = values.recoded(spec.levels or ())
+        if spec.levels:
+            values = labels(values).recoded(spec.levels)
         if spec.missing is None or not (gaps := is_missing(values)).any():
             return values
         return choose(gaps, constant(spec.missing, spec.type, self.size), values)

@@ -1,7 +1,7 @@
 """One value for each patient. Numbers, yes/no values and dates are floats, with NaN for missing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, Literal
@@ -60,11 +60,20 @@ class Fault:
     remedy: str
     rows: Mask
     values: Values | None = None
+    tolerable_share: float = 0.5  # beyond it the whole column is suspect, not just these cells
 
 
 def label_key(label: str) -> str:
     """Labels match whatever their case and spacing, and `2.0` is the level `2`."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded(label))
+
+
+def distinct_labels(spellings: Iterable[str]) -> tuple[str, ...]:
+    """The first spelling of each label."""
+    first: dict[str, str] = {}
+    for spelling in spellings:
+        first.setdefault(label_key(spelling), spelling)
+    return tuple(first.values())
 
 
 def is_missing(values: Values) -> Mask:

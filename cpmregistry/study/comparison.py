@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cpmregistry.cohort.cohort import Cohort
-from cpmregistry.errors import CpmError
+from cpmregistry.errors import CpmError, NotEstimable
 from cpmregistry.hooks import Estimate, Plugins
 from cpmregistry.records import Record
 from cpmregistry.spec.model import Model
@@ -82,6 +82,8 @@ def compare_updates(
             plugin=str(recipe.origin),
         )
         try:
+            if not held_back.events:
+                raise NotEstimable("None of the held-back patients had the outcome. Is their follow-up complete?")
             update = recipe.fit(models, fitting)
         except CpmError as error:
             return trial.model_copy(update={"failure": str(error)}), None

@@ -39,6 +39,10 @@ class StrategyChoice(Record):
     name: str
     options: dict[str, Any] = {}
 
+    @classmethod
+    def short_form(cls) -> dict[str, Any]:
+        return {"type": ["string", "object"], "maxProperties": 1, "additionalProperties": {"type": "object"}}
+
     @model_validator(mode="before")
     @classmethod
     def _from_short_forms(cls, content: Any) -> Any:

@@ -6,14 +6,14 @@ from typing import Literal
 
 from cpmregistry.hooks import Estimate
 from cpmregistry.records import Record
-from cpmregistry.study.comparison import Trial
+from cpmregistry.study.comparison import Comparison, Trial
 from cpmregistry.study.plan import Criteria
 
 Verdict = Literal["met", "failed", "unclear"]
 
 
 class Check(Record):
-    criterion: Literal["level", "spread", "weights"]
+    criterion: Literal["level", "recent", "spread", "weights"]
     estimate: Estimate
     lowest: float | None
     highest: float
@@ -24,7 +24,7 @@ class Check(Record):
 class Recommendation(Record):
     action: Literal["keep", "update", "more-data"]
     strategy: str | None
-    basis: Literal["criteria-met", "imprecise", "no-update-helps", "best", "simplest-near-best"]
+    basis: Literal["criteria-met", "imprecise", "no-update-helps", "recovered", "best", "simplest-near-best"]
     trial: int | None = None  # the position of the chosen strategy in the comparison
     patients_needed: int | None = None
     checks: tuple[Check, ...]
@@ -35,12 +35,24 @@ class Recommendation(Record):
         return "failed" if "failed" in verdicts else "unclear" if "unclear" in verdicts else "met"
 
 
-def calibration_checks(metrics: Mapping[str, Estimate], patients: int, criteria: Criteria) -> list[Check]:
-    ratio, slope = 1 + criteria.oe_tolerance, criteria.slope_tolerance
-    return [
-        _check("level", metrics["oe_ratio"], (1 / ratio, ratio), patients, lambda x: math.log(max(x, 1e-300))),
+def calibration_checks(
+    metrics: Mapping[str, Estimate], patients: int, comparison: Comparison, criteria: Criteria
+) -> list[Check]:
+    slope = criteria.slope_tolerance
+    checks = [
+        level_check(metrics["oe_ratio"], patients, criteria),
         _check("spread", metrics["cox_beta"], (1 - slope, 1 + slope), patients, lambda x: x),
     ]
+    # A drift can cancel out over the whole period. The latest third can fail the model, but need not prove it fit.
+    recent = level_check(comparison.in_use.metrics["oe_ratio"], patients, criteria)
+    if comparison.design == "time" and recent.verdict != "unclear":
+        checks.insert(1, recent.model_copy(update={"criterion": "recent"}))
+    return checks
+
+
+def level_check(ratio: Estimate, patients: int, criteria: Criteria) -> Check:
+    highest = 1 + criteria.oe_tolerance
+    return _check("level", ratio, (1 / highest, highest), patients, lambda x: math.log(max(x, 1e-300)))
 
 
 def recommend(checks: Sequence[Check], in_use: Trial, trials: Sequence[Trial], criteria: Criteria) -> Recommendation:
@@ -48,7 +60,8 @@ def recommend(checks: Sequence[Check], in_use: Trial, trials: Sequence[Trial], c
     scored = [trial for trial in trials if trial.gain and trial.gain.lower is not None]
     best = min(scored, key=lambda trial: trial.log_loss or 0, default=None)
     if best and best.gain:
-        checks = [*checks, _gain_check(best.gain, scale, criteria)]
+        gain = _gain_check(best.gain, scale, criteria)
+        checks = [*checks, gain] if gain.verdict != "unclear" else checks  # it too can only fail the model
     verdicts = {check.verdict for check in checks}
     found = {"checks": tuple(checks), "strategy": None}
     if "failed" not in verdicts:
@@ -58,13 +71,12 @@ def recommend(checks: Sequence[Check], in_use: Trial, trials: Sequence[Trial], c
         return Recommendation(action="more-data", basis="imprecise", patients_needed=needed, **found)
 
     negligible = criteria.negligible_gain * scale
-    adequate = [
-        trial
-        for trial in scored
-        if not _clearly_above(trial.behind_best, negligible) and not _clearly_below(trial.gain, -negligible)
-    ]
-    if not adequate:
+    if not scored:
         return Recommendation(action="more-data", basis="no-update-helps", **found)
+    fits_now = any(check.criterion == "recent" and check.verdict == "met" for check in checks)
+    if fits_now and all(_clearly_below(trial.gain, -negligible) for trial in scored):
+        return Recommendation(action="keep", basis="recovered", **found)
+    adequate = [trial for trial in scored if not _clearly_above(trial.behind_best, negligible)]
     choice = min(adequate, key=lambda trial: trial.parameters)
     tied_for_best = choice.behind_best is not None and abs(choice.behind_best.value or 0) < 1e-12
     return Recommendation(
@@ -77,7 +89,7 @@ def recommend(checks: Sequence[Check], in_use: Trial, trials: Sequence[Trial], c
 
 
 def _check(
-    criterion: Literal["level", "spread"],
+    criterion: Literal["level", "recent", "spread"],
     estimate: Estimate,
     limits: tuple[float, float],
     patients: int,
@@ -108,7 +120,8 @@ def _check(
 def _gain_check(gain: Estimate, scale: float, criteria: Criteria) -> Check:
     """Catches wrong weights, which can leave the level and the spread looking right."""
     share = Estimate.wald((gain.value or 0) / scale, (gain.se or 0) / scale)
-    verdict: Verdict = "failed" if _clearly_above(share, criteria.material_gain) else "met"
+    verdict: Verdict = "met" if (share.upper or 0) <= criteria.material_gain else "unclear"
+    verdict = "failed" if _clearly_above(share, criteria.material_gain) else verdict
     return Check(criterion="weights", estimate=share, lowest=None, highest=criteria.material_gain, verdict=verdict)
 
 

@@ -11,7 +11,7 @@ from cpmregistry.spec.model import Model
 from cpmregistry.study.comparison import Comparison
 from cpmregistry.study.coverage import Coverage
 from cpmregistry.study.plan import Plan
-from cpmregistry.study.recommendation import Recommendation
+from cpmregistry.study.recommendation import Check, Recommendation
 from cpmregistry.study.units import Dispersion, Unit
 from cpmregistry.study.validation import Calibration, Validation
 
@@ -60,6 +60,8 @@ class Result(Validation):
     comparison: Comparison
     recommendation: Recommendation
     candidate: Model | None = None
+    candidate_units: tuple[Unit, ...] = ()  # in the order of `units`
+    candidate_recent: Check | None = None  # its O/E in the latest third
     registered_candidate: Registration | None = None
     metric_descriptions: dict[str, MetricDescription]
     fingerprint: str

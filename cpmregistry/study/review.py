@@ -12,11 +12,11 @@ from cpmregistry.study.comparison import Comparison, compare_updates
 from cpmregistry.study.coverage import find_coverage
 from cpmregistry.study.designs import hold_back
 from cpmregistry.study.plan import Plan
-from cpmregistry.study.recommendation import Check, Recommendation, calibration_checks, recommend
+from cpmregistry.study.recommendation import Check, Recommendation, calibration_checks, level_check, recommend
 from cpmregistry.study.result import MetricDescription, Result, package_versions
-from cpmregistry.study.units import audit_units
+from cpmregistry.study.units import Unit, audit_units
 from cpmregistry.study.updating import Recipe
-from cpmregistry.study.validation import Calibration, refuse_backwards, validate
+from cpmregistry.study.validation import Calibration, predict, refuse_backwards, validate
 
 
 def review(
@@ -29,11 +29,19 @@ def review(
         raise CpmError(" ".join([problem, *account.notes, "Check how it is coded."]))
     validation, predictions = validate(model, cohort, account, plugins)
     refuse_backwards(predictions)
-    units, dispersion = audit_units(cohort, predictions, plan.units) if cohort.units else ((), None)
-    comparison = compare_updates(models, recipes, cohort, hold_back(cohort, plan.seed), plugins)
-    checks = calibration_checks(validation.metrics, cohort.patients, plan.criteria)
+    units, dispersion = audit_units(cohort, predictions, plan.units, account) if cohort.units else ((), None)
+    split = hold_back(cohort, plan.seed)
+    comparison = compare_updates(models, recipes, cohort, split, plugins)
+    checks = calibration_checks(validation.metrics, cohort.patients, comparison, plan.criteria)
     comparison, recommendation, candidate = _decide(plan, checks, comparison, models, recipes, cohort)
     metrics = plugins.metrics
+    candidate_units: tuple[Unit, ...] = ()
+    candidate_recent = None
+    if candidate and cohort.units:
+        candidate_units = audit_units(cohort, predict(candidate, cohort), plan.units, account)[0]
+    if candidate and split.design == "time":
+        ratio = metrics["oe_ratio"].estimate(predict(candidate, cohort.take(split.held_back)))
+        candidate_recent = level_check(ratio, cohort.patients, plan.criteria)
     return Result(
         **dict(validation),
         format=1,
@@ -47,6 +55,8 @@ def review(
         comparison=comparison,
         recommendation=recommendation,
         candidate=candidate,
+        candidate_units=candidate_units,
+        candidate_recent=candidate_recent,
         metric_descriptions={
             name: MetricDescription.of(metric, str(metrics.origins[name])) for name, metric in metrics.items.items()
         },

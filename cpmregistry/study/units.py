@@ -38,6 +38,8 @@ class Unit(Record):
     oe_centred: float | None
     flag: Flag = "none"
     flag_poisson: Flag = "none"  # without the allowance for over-dispersion
+    incomplete: int = 0  # its rows that were left out for missing or invalid data
+    incomplete_events: int = 0
     limits: Limits | None = None  # None for a unit that is not judged
     limits_poisson: Limits | None = None
     note: str | None = None
@@ -64,7 +66,9 @@ class UnitAudit(Record):
     cohort: Account
 
 
-def audit_units(cohort: Cohort, predictions: Predictions, policy: UnitPolicy) -> tuple[tuple[Unit, ...], Dispersion]:
+def audit_units(
+    cohort: Cohort, predictions: Predictions, policy: UnitPolicy, account: Account
+) -> tuple[tuple[Unit, ...], Dispersion]:
     if cohort.units is None:
         raise CpmError("Name the column that holds each patient's unit.")
     names = [*cohort.units.levels, NO_UNIT]
@@ -102,7 +106,7 @@ def audit_units(cohort: Cohort, predictions: Predictions, policy: UnitPolicy) ->
     def ratio(count: float, denominators: Floats, i: int) -> float | None:
         return count / denominators[i] if has_ratio[i] and denominators[i] > 0 else None
 
-    units = []
+    units, losses = [], {loss.unit: loss for loss in account.incomplete_by_unit}
     for i, code in enumerate(present):
         (flag, limits), (flag_poisson, limits_poisson) = next(verdicts) if judged[i] else (("none", None),) * 2
         units.append(
@@ -118,6 +122,8 @@ def audit_units(cohort: Cohort, predictions: Predictions, policy: UnitPolicy) ->
                 oe_centred=ratio(observed[i], centred, i),
                 flag=flag,
                 flag_poisson=flag_poisson,
+                incomplete=lost.patients if (lost := losses.get(names[code])) else 0,
+                incomplete_events=lost.events if lost else 0,
                 limits=limits,
                 limits_poisson=limits_poisson,
                 note=next((reason for reason, applies in reasons.items() if applies[i]), None),

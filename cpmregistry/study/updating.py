@@ -37,6 +37,8 @@ class Recipe:
 
     def fit(self, models: Sequence[Model], cohort: Cohort) -> Update:
         require_both_outcomes(cohort.outcome)
+        if self.strategy.needs_equation:
+            models[0].require_equation()
         try:
             update = self.strategy.fit(models, cohort, self.options)
         except CpmError:

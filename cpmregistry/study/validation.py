@@ -70,7 +70,7 @@ def measure(predictions: Predictions, plugins: Plugins) -> dict[str, Estimate]:
 def validate(model: Model, cohort: Cohort, account: Account, plugins: Plugins) -> tuple[Validation, Predictions]:
     fitted_here, overlap = find_overlap(model, cohort)
     predictions = predict(model, cohort, fitted_here)
-    warnings = [overlap, backwards(predictions), *account.notes, *plugins.failures]
+    warnings = [overlap, backwards(predictions), *account.losses_to_mention(), *account.notes, *plugins.failures]
     if model.updates and not overlap and not (cohort.window and all(s.data.first_date for s in model.updates)):
         warnings.append("Without dates, it cannot be checked that none of these patients fitted the model.")
     if predictions.certain:

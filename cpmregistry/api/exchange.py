@@ -1,0 +1,123 @@
+"""Bringing models in and out: `import_model`, `export` and `schema`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from cpmregistry.api.models import Location, ModelName, load_model
+from cpmregistry.api.prediction import predict
+from cpmregistry.cohort.reading import is_path
+from cpmregistry.cohort.settings import DataSettings
+from cpmregistry.errors import CpmError
+from cpmregistry.exchange import tables
+from cpmregistry.exchange.fitted import Fitted, read_fitted
+from cpmregistry.exchange.sql import Dialect, scoring_query
+from cpmregistry.exchange.terms import Equation
+from cpmregistry.records import canonical_sha256, readable_json, readable_yaml
+from cpmregistry.report.tables import csv_text
+from cpmregistry.spec.model import Corroboration, Model
+from cpmregistry.study.plan import Plan
+
+Format = Literal["yaml", "json", "csv", "covariance", "sql"]
+_UNCHECKED = "Its coefficients were imported by its user, and have not been checked here."
+
+
+def import_model(
+    source: Any,
+    *,
+    name: str | None = None,
+    into: ModelName | None = None,
+    row: int | None = None,
+    covariance: Any = None,
+    knots: Sequence[float] = (),
+    names: Sequence[str] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    registry: Location = None,
+    **fields: Any,
+) -> Model:
+    """A model from a coefficient table (a path or DataFrame), or from statsmodels or scikit-learn.
+
+    `into` is a model that defines the terms. `fields` are further keys of the model file, such as `citation`.
+    """
+    settings = DataSettings(decimal=decimal)
+    if is_path(source) or type(source).__name__ == "DataFrame":
+        table = tables.read_coefficients(source, row, settings)
+        found = Fitted(table.terms)
+    else:
+        found = read_fitted(source, names)
+        table = tables.Coefficients(found.terms)
+    structure = load_model(into, registry=registry) if into else table.exported_from
+    equation = Equation(found.terms, structure)
+    default_name = f"{structure.name}-imported" if structure else Path(source).stem if is_path(source) else "imported"
+    model = equation.model(default_name, knots, {"development": found.development} if found.development else {})
+    if structure and not into and canonical_sha256(model.columns) == table.digest:
+        model = model.changed(name=structure.name)
+    elif structure:
+        # Other numbers must not borrow the structure's name, evidence or history.
+        checked_before = structure.corroboration and structure.corroboration.level == "structure only"
+        model = model.changed(
+            title=f"{structure.heading} (imported coefficients)",
+            corroboration=structure.corroboration
+            if checked_before
+            else Corroboration(level="structure only", note=_UNCHECKED),
+            population=None,
+            development=found.development,
+            updates=(),
+            multiplier=None if into else structure.multiplier,
+        )
+    if isinstance(covariance, np.ndarray):
+        model = model.changed(covariance=equation.covariance(model, None, covariance))
+    elif covariance is not None:
+        model = model.changed(covariance=equation.covariance(model, *tables.read_covariance(covariance, settings)))
+    elif found.covariance:
+        model = model.changed(covariance=equation.covariance(model, *found.covariance))
+    if found.proof:
+        _prove(model, *found.proof)
+    return model.changed(**{key: value for key, value in {"name": name, **fields}.items() if value is not None})
+
+
+def _prove(model: Model, rows: Any, risks: Any) -> None:
+    try:
+        same = np.allclose(predict(model, rows)["risk"], risks, rtol=0, atol=1e-10, equal_nan=True)
+    except CpmError:
+        same = False
+    if not same:
+        raise CpmError(
+            "The imported model does not reproduce the fitted risks, so the formula has a transformation or a "
+            "contrast that is not understood. Compute those columns first, and fit the model to them."
+        )
+
+
+def export(
+    model: ModelName,
+    format: Format = "yaml",
+    *,
+    table: str = "patients",
+    dialect: Dialect = "sqlite",
+    keep: Sequence[str] = (),
+    registry: Location = None,
+) -> str:
+    """The model as text. `table`, `dialect` and `keep` (the columns to give beside the risk) are for SQL."""
+    loaded = load_model(model, registry=registry)
+    match format:
+        case "yaml" | "json":
+            return (readable_yaml if format == "yaml" else readable_json)(loaded.to_dict())
+        case "csv" | "covariance":
+            return csv_text(*(tables.coefficient_rows if format == "csv" else tables.covariance_rows)(loaded))
+        case "sql":
+            return scoring_query(loaded, table, dialect, keep)
+    raise CpmError("The format must be yaml, json, csv, covariance or sql.")
+
+
+def format_of(path: str | os.PathLike[str] | None) -> Format:
+    endings: dict[str, Format] = {".json": "json", ".csv": "csv", ".sql": "sql"}
+    return endings.get(Path(path or "").suffix.lower(), "yaml")
+
+
+def schema(kind: Literal["model", "plan"]) -> dict[str, Any]:
+    """The JSON Schema of a model or plan file, for an editor."""
+    record = {"model": Model, "plan": Plan}[kind]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **record.model_json_schema()}  # type: ignore[attr-defined]

@@ -1,0 +1,1 @@
+"""Models in other forms: coefficient tables, fitted objects and SQL."""

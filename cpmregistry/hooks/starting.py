@@ -1,0 +1,58 @@
+"""Where a refit starts, which is also where a coefficient stays if the data cannot estimate it."""
+
+import numpy as np
+
+from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.errors import NotEstimable
+from cpmregistry.hooks.fitting import recalibrated, with_fitted_intercept
+from cpmregistry.spec.expression import parse
+from cpmregistry.spec.model import Model
+from cpmregistry.spec.scoring import SCORE
+from cpmregistry.spec.structure import completion, open_splines
+from cpmregistry.spec.values import Labels, Values, floats, labels
+
+# Harrell's outer quantile for each number of knots. The others are evenly spaced between.
+_OUTER_KNOT = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
+
+
+def starting_point(model: Model, cohort: Cohort, components: bool = False) -> Model:
+    """The recalibrated model; or, for a score or a structure, an equation with every slope at 0."""
+    start = recalibrated(model, cohort)[0] if model.intercept is not None else _null_equation(model, cohort)
+    return _with_components(start, cohort) if components else start
+
+
+def zero_coefficient(values: Values) -> float | dict[str, float]:
+    """A new term's coefficient. The commonest level is a category's reference."""
+    if not isinstance(values, Labels):
+        return 0.0
+    reference = int(np.argmax(values.counts()))
+    return {level: 0.0 for code, level in enumerate(values.levels) if code != reference}
+
+
+def _null_equation(model: Model, cohort: Cohort) -> Model:
+    variables, knots = cohort.variables(model), {}
+    for expression, count in open_splines(model).items():
+        values = floats(variables.value(parse(expression), "number", variables.everywhere))
+        knots[expression] = np.quantile(values, np.linspace(_OUTER_KNOT[count], 1 - _OUTER_KNOT[count], count)).tolist()
+        if len(set(knots[expression])) < count:
+            raise NotEstimable(f"{expression} takes too few values to place {count} knots.")
+    levels = {name: labels(variables[name]).levels for name, spec in model.inputs.items() if spec.levels_from_data}
+    structure = model.changed(**completion(model, levels, knots))
+    variables = cohort.variables(structure)
+    coefficients = {term: zero_coefficient(variables[term]) for term in structure.to_estimate or [SCORE]}
+    return with_fitted_intercept(structure.changed(to_estimate=(), intercept=0, coefficients=coefficients), cohort)[0]
+
+
+def _with_components(model: Model, cohort: Cohort) -> Model:
+    """The terms that depend on the score give way to its components, each at the score's average slope."""
+    if model.score is None:
+        raise NotEstimable(f"{model.name} has no score, so it has no components.")
+    kept = {term: value for term, value in model.coefficients.items() if SCORE not in model.behind([term])}
+    if len(kept) == len(model.coefficients):
+        return model
+    score = floats(cohort.variables(model)[SCORE])
+    replaced = cohort.linear_predictor(model) - cohort.linear_predictor(model.model_copy(update={"coefficients": kept}))
+    spread = score - score.mean()
+    slope = float(spread @ replaced / (spread @ spread)) if spread.any() else 0.0
+    parts = {name: slope + own for name in model.score.components if isinstance(own := kept.pop(name, 0.0), float)}
+    return with_fitted_intercept(model.model_copy(update={"coefficients": parts | kept}), cohort)[0]
