@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from cpmregistry.api.exchange import schema as schema
     from cpmregistry.api.init import init as init
     from cpmregistry.api.models import load_model as load_model
+    from cpmregistry.api.plugins import check_plugin as check_plugin
+    from cpmregistry.api.plugins import list_plugins as list_plugins
+    from cpmregistry.api.plugins import new_plugin as new_plugin
     from cpmregistry.api.prediction import predict as predict
     from cpmregistry.api.run import run as run
     from cpmregistry.api.versions import history as history
@@ -32,6 +35,7 @@ _MODULES = {
     "api.exchange": ("export", "import_model", "schema"),
     "api.init": ("init",),
     "api.models": ("load_model",),
+    "api.plugins": ("check_plugin", "list_plugins", "new_plugin"),
     "api.prediction": ("predict",),
     "api.run": ("run",),
     "api.versions": ("history", "list_models", "register", "show"),

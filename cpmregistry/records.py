@@ -75,6 +75,13 @@ FormatNumber = Annotated[Literal[1], BeforeValidator(_known_format)]
 CommaSeparated = BeforeValidator(_split_commas)
 
 
+def setting_text(value: object) -> str:
+    """A setting as it is typed after `--set NAME=`."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(setting_text, value))
+    return "" if value is None else value if isinstance(value, str) else json.dumps(plain(value))
+
+
 def canonical_sha256(content: object) -> str:
     text = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import cpmregistry
 from cpmregistry import Model
 from cpmregistry.cli import app
-from cpmregistry.cohort.screening import load_cohort
+from cpmregistry.cohort.loading import load_cohort
 from cpmregistry.cohort.settings import DataSettings
 from cpmregistry.records import readable_yaml
 from cpmregistry.spec.bands import ordered

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import cpmregistry
 from cpmregistry import CpmError
-from cpmregistry.cohort.screening import load_cohort
+from cpmregistry.cohort.loading import load_cohort
 from cpmregistry.cohort.settings import DataSettings
 from cpmregistry.spec.values import calendar_date
 

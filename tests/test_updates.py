@@ -106,4 +106,4 @@ def test_validating_on_the_fitted_rows_is_labelled_apparent():
 def test_an_updated_model_does_not_pass_for_the_published_one():
     new = cpmregistry.update("supplied-risk", simulated(), strategy="intercept", outcome="died")
     assert (new.name, new.title) == ("supplied-risk-updated", "Supplied risk (updated)")
-    assert new.updates[-1].parents == (cpmregistry.load_model("supplied-risk").sha256,)
+    assert [parent.sha256 for parent in new.updates[-1].parents] == [cpmregistry.load_model("supplied-risk").sha256]

@@ -6,14 +6,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from cpmregistry.api.data import DataKeywords, data_and_settings
+from cpmregistry.api.data import DataKeywords, data_and_settings, plugins_for
 from cpmregistry.api.models import Location, ModelName, load_model
 from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.cohort.loading import load_cohort, load_patients
 from cpmregistry.cohort.reading import Data
-from cpmregistry.cohort.screening import load_cohort
 from cpmregistry.errors import CpmError
-from cpmregistry.hooks import Plugins, Predictions
+from cpmregistry.hooks import Plugins, Predictions, Update
 from cpmregistry.records import checked
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.scoring import SCORE
@@ -26,7 +26,7 @@ from cpmregistry.study.updating import Recipe
 
 def patients_for(model: Model, data: "Data | None", keywords: DataKeywords) -> tuple[Cohort, Account]:
     model.require_equation()
-    return load_cohort(model, *data_and_settings(data, keywords))
+    return load_cohort(model, *data_and_settings(data, keywords, [model]))
 
 
 def validate(
@@ -39,7 +39,7 @@ def validate(
 ) -> validation.Validation:
     """Every measure of the model's performance on these patients."""
     loaded = load_model(model, registry=registry)
-    return validation.validate(loaded, *patients_for(loaded, data, keywords), plugins or Plugins.installed())[0]
+    return validation.validate(loaded, *patients_for(loaded, data, keywords), plugins or plugins_for(keywords))[0]
 
 
 def units(
@@ -80,7 +80,7 @@ def update(
     **keywords: Unpack[DataKeywords],
 ) -> Model:
     """The model updated on these patients. Its last entry in `updates` says what was done."""
-    return update_with_account(model, data, strategy, options, registry, plugins, keywords)[0]
+    return update_with_account(model, data, strategy, options, registry, plugins, keywords)[0].model
 
 
 def update_with_account(
@@ -91,13 +91,14 @@ def update_with_account(
     registry: Location,
     plugins: Plugins | None,
     keywords: DataKeywords,
-) -> tuple[Model, Account]:
-    recipe = Recipe.chosen(StrategyChoice(name=strategy, options=dict(options or {})), plugins or Plugins.installed())
+) -> tuple[Update, Account]:
+    recipe = Recipe.chosen(StrategyChoice(name=strategy, options=dict(options or {})), plugins or plugins_for(keywords))
     names = [model] if isinstance(model, str) or not isinstance(model, Sequence) else model
     models = [load_model(name, registry=registry) for name in names]
-    if len(models) != 1:
-        raise CpmError(f"The strategy {strategy} takes one model.")
-    cohort, account = load_cohort(models[0], *data_and_settings(data, keywords))
+    if (len(models) > 1 and not recipe.strategy.combines) or not models:
+        raise CpmError(f"The strategy {strategy} takes one model. To combine several, use stack or average.")
+    patients = load_patients(models, *data_and_settings(data, keywords, models, recipe.predictors), recipe.predictors)
+    cohort, account = patients.common
     if models[0].intercept is not None:
         validation.refuse_backwards(validation.predict(models[0], cohort))
     elif models[0].score:  # more points mean more risk
@@ -105,4 +106,4 @@ def update_with_account(
         validation.refuse_backwards(
             Predictions.from_risks(cohort.outcome, (points - points.min()) / (np.ptp(points) or 1))
         )
-    return recipe.fit_and_record(models, cohort).model, account
+    return recipe.fit_and_record(patients.models, cohort, models), account

@@ -1,13 +1,15 @@
 """The keywords that say how to read patients, which every verb shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from cpmregistry.cohort.reading import Data
 from cpmregistry.cohort.settings import DataSettings
 from cpmregistry.errors import CpmError
+from cpmregistry.hooks import Plugins
 from cpmregistry.records import checked
+from cpmregistry.spec.model import Model
 from cpmregistry.study.plan import read_plan
 
 
@@ -27,13 +29,24 @@ class DataKeywords(TypedDict, total=False):
     unit_case: Literal["ignore", "keep"] | None
 
 
-def data_and_settings(data: "Data | None", keywords: DataKeywords) -> tuple[Data, DataSettings]:
+def data_and_settings(
+    data: "Data | None", keywords: DataKeywords, models: Sequence[Model], predictors: Sequence[str] = ()
+) -> tuple[Data, DataSettings]:
     given: dict[str, Any] = {key: value for key, value in keywords.items() if value is not None}
     if plan_path := given.pop("plan", None):
-        planned = dict(read_plan(Path(plan_path)).data)
+        planned = dict(
+            read_plan(Path(plan_path)).data.for_inputs([*predictors, *(name for m in models for name in m.inputs)])
+        )
         path = Path(plan_path).parent / Path(planned.pop("path")).expanduser()
         data = path if data is None else data
         given = planned | given | {"inputs": planned["inputs"] | dict(given.get("inputs", {}))}
     if data is None:
         raise CpmError("Give the data (--data), or a plan that names them (--plan).")
     return data, checked(DataSettings, given, "The data settings")
+
+
+def plugins_for(keywords: Mapping[str, Any], files: Iterable[str | Path] = ()) -> Plugins:
+    """The installed plugins, with these files and those of the plan, if the keywords name one."""
+    plan = keywords.get("plan")
+    planned = [Path(plan).parent / file for file in read_plan(Path(plan)).plugins] if plan else []
+    return Plugins.installed(dict.fromkeys(Path(file).absolute() for file in (*planned, *files)))

@@ -42,8 +42,8 @@ def init(
     """The plan's text, also written to `out` if given. Without `model`, the shipped one that the columns best fit."""
     if out and Path(out).exists():
         raise CpmError(f"{out} exists, and was left as it is. Choose another name with --out.")
-    settings = data_and_settings(data, keywords)[1]
     candidates = {each: load_model(each, registry=registry) for each in ([model] if model else shipped_paths())}
+    settings = data_and_settings(data, keywords, list(candidates.values()))[1]
     wanted = settings.columns_named([key for each in candidates.values() for key in each.inputs])
     header = [column for column in read_table(data, [*wanted, *_ROLES]).header if column]
     present = {*map(header_key, header), *map(header_key, settings.inputs)}

@@ -8,6 +8,7 @@ import pyarrow as pa
 from cpmregistry.api.data import DataKeywords, data_and_settings
 from cpmregistry.api.models import Location, ModelName, load_model
 from cpmregistry.cohort.account import Account
+from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.reading import Data, is_path, read_table
 from cpmregistry.cohort.screening import screen
 from cpmregistry.cohort.table import Table
@@ -39,10 +40,10 @@ class Scored:
 
 
 def score_rows(model: Model, data: "Data | None", keywords: DataKeywords, components: bool) -> Scored:
-    data, settings = data_and_settings(data, keywords)
+    data, settings = data_and_settings(data, keywords, [model])
     settings = settings.model_copy(update={"outcome": None, "unit": None})
     table = read_table(data, settings.columns_named(list(model.inputs)), everything=is_path(data))
-    screening = screen(model, table, settings)
+    screening = screen(model, ColumnMapper(table, settings, model.inputs))
     unscored, variables = ~is_missing(screening.reasons), screening.everyone.variables(model)
 
     def column(values: Floats) -> Any:

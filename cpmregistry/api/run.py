@@ -2,12 +2,13 @@
 
 import logging
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from cpmregistry.api.models import Location, load_model, registered_name
+from cpmregistry.cohort.loading import load_patients
 from cpmregistry.cohort.reading import Data
-from cpmregistry.cohort.screening import load_cohort
 from cpmregistry.hooks import Plugins
 from cpmregistry.registry.events import Performance
 from cpmregistry.registry.registry import Registry, locate
@@ -41,16 +42,18 @@ def run(
 ) -> Run:
     """Carry out a plan. `data` replaces the plan's file. If anything fails, nothing is written or registered."""
     home, agreed = Path(plan).parent, read_plan(Path(plan))
-    location, plugins = locate(registry, home), plugins or Plugins.installed()
+    location, plugins = locate(registry, home), plugins or Plugins.installed(home / file for file in agreed.plugins)
     recipes = [Recipe.chosen(choice, plugins) for choice in agreed.strategies]
-    model = load_model(agreed.model, registry=location, folder=home)
-    model.require_equation()
+    models = [load_model(name, registry=location, folder=home) for name in (agreed.model, *agreed.other_models)]
+    for model in models:
+        model.require_equation()
 
     log.info("Reading the data")
     source = home / Path(agreed.data.path).expanduser() if data is None else data
-    cohort, account = load_cohort(model, source, agreed.data)
-    log.info("Validating the model and comparing updates on %s patients", f"{cohort.patients:,}")
-    result = review(agreed, [model], recipes, cohort, account, plugins)
+    predictors = list(dict.fromkeys(name for recipe in recipes for name in recipe.predictors))
+    patients = load_patients(models, source, agreed.data, predictors)
+    log.info("Validating the model and comparing updates")
+    result = review(agreed, patients, recipes, plugins)
 
     log.info("Writing the report")
     default = home / "reports" / f"{agreed.name}-{result.run_at:%Y-%m-%d}"
@@ -79,6 +82,11 @@ def _record(registry: Registry, result: Result) -> Result:
             events=comparison.held_back.events,
             metrics=comparison.trials[position].metrics,
         )
+        parents = {parent.sha256 for parent in result.candidate.updates[-1].parents}
+        for other in result.other_models:
+            if other.sha256 in parents and not registry.with_content(other.sha256):
+                own_name = re.sub(r"[\W_]+", "-", other.name).strip("-")[:90]
+                registry.register(own_name if own_name not in ("", name) else f"{name}-other", other)
         candidate = registry.register(name, result.candidate, performance=performance)
         registered["registered_candidate"] = registry.registration(candidate)
     result = result.model_copy(update=registered)

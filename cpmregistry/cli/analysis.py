@@ -8,7 +8,17 @@ import typer
 
 import cpmregistry
 from cpmregistry.cli.app import command, tell
-from cpmregistry.cli.options import DataOptions, Json, ModelArgument, Out, Registry, Settings, pairs, with_data
+from cpmregistry.cli.options import (
+    DataOptions,
+    Json,
+    ModelArgument,
+    Out,
+    PluginFiles,
+    Registry,
+    Settings,
+    pairs,
+    with_data,
+)
 
 
 @command()
@@ -42,12 +52,14 @@ def predict(
 
 @command()
 @with_data("data", "outcome")
-def validate(model: ModelArgument, data: DataOptions, registry: Registry = None, as_json: Json = False) -> None:
+def validate(
+    model: ModelArgument, data: DataOptions, files: PluginFiles = None, registry: Registry = None, as_json: Json = False
+) -> None:
     """Measure a model's calibration and discrimination."""
+    from cpmregistry.api.data import plugins_for
     from cpmregistry.cli import terminal, views
-    from cpmregistry.hooks import Plugins
 
-    plugins = Plugins.installed()
+    plugins = plugins_for(data, files or ())
     validation = cpmregistry.validate(model, registry=registry, plugins=plugins, **data)
     views.tell_account(validation.cohort, validation.warnings)
     terminal.print_json(validation) if as_json else views.show_validation(validation, plugins)
@@ -73,16 +85,20 @@ def units(
 @command()
 @with_data("data", "outcome")
 def update(
-    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="The model to update.")],
-    strategy: Annotated[str, typer.Option(metavar="NAME", help="Such as intercept, logistic or refit.")],
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODEL...", help="The model to update, and any others to combine with it.")
+    ],
+    strategy: Annotated[str, typer.Option(metavar="NAME", help="See `cpm plugins list`.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The new model file: YAML, or JSON by its ending.")],
     data: DataOptions,
     settings: Settings = None,
+    files: PluginFiles = None,
     registry: Registry = None,
     as_json: Json = False,
 ) -> None:
     """Fit an updating strategy and write the new model."""
     from cpmregistry.api.analysis import update_with_account
+    from cpmregistry.api.data import plugins_for
     from cpmregistry.api.models import protect_other_files
     from cpmregistry.cli import terminal, views
     from cpmregistry.disk import refuse_to_overwrite
@@ -91,13 +107,14 @@ def update(
     refuse_to_overwrite(out, data["data"], data["plan"], *models)
     protect_other_files(out)
     source = data.pop("data")
-    updated, account = update_with_account(models, source, strategy, pairs(settings, "--set"), registry, None, data)  # type: ignore[arg-type]
-    step = updated.updates[-1]
+    options, plugins = pairs(settings, "--set"), plugins_for(data, files or ())
+    done, account = update_with_account(models, source, strategy, options, registry, plugins, data)  # type: ignore[arg-type]
+    step = done.model.updates[-1]
     held = f"The data cannot estimate {listed(step.held)}, so the recalibrated values are kept."
     views.tell_account(account, [*account.losses_to_mention(), *([held] if step.held else [])])
-    updated.save(out)
+    done.model.save(out)
     if as_json:
-        terminal.print_json(step)
-    else:
-        terminal.say(f"{step.summary} Fitted to {step.data.patients:,} patients with {step.data.events:,} events.")
-        terminal.say(f"Wrote {out}.")
+        return terminal.print_json(step.to_dict() | {"tables": done.tables, "series": done.series})
+    terminal.say(f"{step.summary} Fitted to {step.data.patients:,} patients with {step.data.events:,} events.")
+    views.show_tables(done.tables)
+    return tell(f"Wrote {out}.")

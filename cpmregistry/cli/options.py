@@ -15,6 +15,9 @@ Registry = Annotated[
 ]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
 Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default: standard output.")]
+PluginFiles = Annotated[
+    list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python plugin file. Repeatable.")
+]
 Pdf = Annotated[bool, typer.Option("--pdf/--no-pdf", help="Write the PDF as well as the HTML.")]
 
 # What a command receives in place of the data options: keywords for the function of the same name.

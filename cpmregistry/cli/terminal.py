@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from rich.cells import cell_len
 
-from cpmregistry.records import Record, readable_json
+from cpmregistry.records import plain, readable_json
 from cpmregistry.words import printable
 
 _NARROWEST_COLUMN = 24
@@ -17,8 +17,8 @@ def width() -> int:
     return min(shutil.get_terminal_size().columns, 140) if sys.stdout.isatty() else 140
 
 
-def print_json(record: Record) -> None:
-    sys.stdout.write(readable_json(record.to_dict()))
+def print_json(content: object) -> None:
+    sys.stdout.write(readable_json(plain(content)))
 
 
 def say(text: str = "", indent: str = "") -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from cpmregistry.cli.app import tell
 from cpmregistry.cli.terminal import heading, say, table
 from cpmregistry.cohort.account import Account
-from cpmregistry.hooks import Plugins
-from cpmregistry.report.formats import FLAG_WORDS, interval, number, p_value, percent, period, span
+from cpmregistry.hooks import Plugins, Table
+from cpmregistry.report.formats import FLAG_WORDS, cell, interval, number, p_value, percent, period, span
 from cpmregistry.spec import card
 from cpmregistry.spec.model import Model
 from cpmregistry.study.units import UnitAudit
@@ -93,3 +93,9 @@ def show_model(model: Model, record: Iterable[tuple[str, str]]) -> None:
         table(["Term", "Coefficient", *(["SE"] if errors else [])], rows, right=(1, 2))
     if model.multiplier:
         say(f"The risk is then multiplied by {card.exact(model.multiplier)}, up to 1.")
+
+
+def show_tables(tables: Iterable[Table]) -> None:
+    for each in tables:
+        heading(each.title)
+        table(each.header, [list(map(cell, row)) for row in each.rows], right=each.numeric_columns)

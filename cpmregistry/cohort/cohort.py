@@ -8,6 +8,7 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
+from cpmregistry.spec.inputs import Input
 from cpmregistry.spec.model import Model, Sample, column_name
 from cpmregistry.spec.scoring import Scorer
 from cpmregistry.spec.values import (
@@ -31,6 +32,7 @@ class Cohort:
     inputs: Mapping[str, Values]
     units: Labels | None = None
     dates: Floats | None = None  # days since 1970, NaN where not recorded
+    predictors: Mapping[str, Input] = field(default_factory=dict)  # inputs that a strategy may add to a model
     scorers: list[Scorer] = field(default_factory=list, repr=False, compare=False)
 
     @property
@@ -69,6 +71,7 @@ class Cohort:
             inputs=inputs,
             units=None if self.units is None else self.units[rows],
             dates=None if self.dates is None else self.dates[rows],
+            predictors=self.predictors,
             scorers=[scorer.take(rows, inputs, len(rows)) for scorer in self.scorers],
         )
 
@@ -89,9 +92,9 @@ class Cohort:
     def risks(self, model: Model) -> Floats:
         return self.variables(model).risks(model)
 
-    def design(self, model: Model, terms: Iterable[str] | None = None) -> Design:
-        """An intercept and the columns of the model's terms, or of these among them."""
-        variables, numeric, factors = self.variables(model), {}, []
+    def design(self, model: Model, terms: Iterable[str] | None = None, first: Mapping[str, Floats] = {}) -> Design:
+        """An intercept, any `first` columns, and the columns of the model's terms, or of these among them."""
+        variables, numeric, factors = self.variables(model), dict(first), []
         for term in model.coefficients if terms is None else terms:
             coefficient = model.coefficients[term]
             if isinstance(coefficient, dict):

@@ -23,6 +23,8 @@ from cpmregistry.errors import CpmError
 from cpmregistry.spec.evaluation import Evaluator
 from cpmregistry.spec.expression import Literal, Name, Node, Operation, parse, walk
 from cpmregistry.spec.inputs import MAX_LEVELS, Input
+from cpmregistry.spec.merging import QUALIFIER, qualified
+from cpmregistry.spec.model import Model
 from cpmregistry.spec.values import (
     Fault,
     Floats,
@@ -43,10 +45,11 @@ MAX_UNITS = 20_000
 
 
 class ColumnMapper(Evaluator):
-    def __init__(self, table: Table, settings: DataSettings) -> None:
+    def __init__(self, table: Table, settings: DataSettings, inputs: Collection[str] = ()) -> None:
         super().__init__(table.size)
         self.table = table
         self.settings = settings
+        self.inputs = inputs  # of all the models that the mapping may speak of
         self.notes: list[str] = []
         self._real_labels: Collection[str] = ()
         self._readings: dict[tuple[int, Kind], Reading] = {}
@@ -65,14 +68,42 @@ class ColumnMapper(Evaluator):
         self._real_labels = {folded(label) for label in (*levels, *literals) if isinstance(label, str)}
         return self.value(node, kind, self.everywhere)
 
-    def input(self, name: str, spec: Input) -> Values:
-        source = self.settings.inputs.get(name, name)
+    def source(self, name: str, model: Model | None = None) -> str | None:
+        """An input's mapping or column. `urgency__euroscore_ii` falls back on those of `urgency`."""
+        if model and qualified(name, model) in self.settings.inputs:
+            return self.settings.inputs[qualified(name, model)]
+        for spelling in (name, name.partition(QUALIFIER)[0]):
+            if spelling in self.settings.inputs or self.table.position(spelling) is not None:
+                return self.settings.inputs.get(spelling, spelling)
+        return None
+
+    def inferred_input(self, name: str) -> Input:
+        """The definition of a new predictor, from what its column holds."""
+        source = self.source(name) or name
+        node = self.node(source)
+        kind = self.kind(node) or (self.apparent_kind(node.name) if isinstance(node, Name) else "number")
+        if kind == "date":
+            raise CpmError(f"The predictor {name} is a date. Map it to a number, such as year({source}).")
+        if kind == "category":
+            return Input(type=kind, levels=self._levels_in(labels(self.mapped(source, kind))))
+        values = self.numbers(source, "number")
+        return Input(type="boolean" if np.isin(values[~np.isnan(values)], (0, 1)).all() else "number")
+
+    def _levels_in(self, values: Labels) -> tuple[str, ...]:
+        levels = distinct_labels(sorted(values.levels, key=natural_order))
+        if len(levels) > min(MAX_LEVELS, max(30, self.size // 2)):
+            raise CpmError(
+                f"{self.subject} has {len(levels):,} levels. A category may have {MAX_LEVELS:,}, and must have "
+                "two patients to a level, or it could be a patient identifier."
+            )
+        return levels
+
+    def input(self, name: str, spec: Input, model: Model) -> Values:
+        source = self.source(name, model) or name
         values = self.mapped(source, spec.type, spec.levels or ())
         subject = self.subject if source == name else f"{self.subject} (input {name})"
         if isinstance(values, Labels):
-            known = values.recoded(spec.levels or distinct_labels(sorted(values.levels, key=natural_order)))
-            if len(known.levels) > MAX_LEVELS:
-                raise CpmError(f"{subject} has {len(known.levels):,} levels, and the limit is {MAX_LEVELS:,}.")
+            known = values.recoded(spec.levels or self._levels_in(values))
             remedy = f"The levels are {listed(spec.levels or (), 12)}. Correct those cells, or recode them."
             unknown = is_missing(known) & ~is_missing(values)
             self.report(Fault(subject, "is not a level that the model knows", remedy, unknown, values))

@@ -8,11 +8,11 @@ import numpy as np
 from cpmregistry.cohort.account import Account, Loss, Tally, UnappliedExclusion, UnitLoss
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.cohort.mapping import ColumnMapper
-from cpmregistry.cohort.reading import Data, read_table
 from cpmregistry.cohort.settings import EVERY_COLUMN, DataSettings
 from cpmregistry.cohort.table import Table, header_key
 from cpmregistry.errors import CpmError
 from cpmregistry.spec.expression import ExpressionError, names_in, tests_for_missing
+from cpmregistry.spec.merging import QUALIFIER
 from cpmregistry.spec.model import Model, Rule
 from cpmregistry.spec.scoring import Scorer
 from cpmregistry.spec.values import Fault, Labels, Mask, Values, constant, is_missing
@@ -26,20 +26,9 @@ class Screening:
     account: Account
 
 
-def load_cohort(model: Model, data: Data, settings: DataSettings) -> tuple[Cohort, Account]:
-    """The patients that the model applies to and can score, and the account of the rest."""
-    if settings.outcome is None:
-        raise CpmError("Name the outcome: a column, or an expression such as status == 'Dead'.")
-    screening = screen(model, read_table(data, settings.columns_named(list(model.inputs))), settings)
-    account, analysed = screening.account, is_missing(screening.reasons)
-    if not analysed.any():
-        losses = listed((f"{loss.reason} ({loss.patients:,})" for loss in account.left_out), 8)
-        raise CpmError(" ".join([f"No row of {account.source} can be analysed: {losses}.", *account.notes]))
-    return screening.everyone if analysed.all() else screening.everyone.take(analysed), account
-
-
-def screen(model: Model, table: Table, settings: DataSettings) -> Screening:
-    mapper = ColumnMapper(table, settings)
+def screen(model: Model, mapper: ColumnMapper) -> Screening:
+    table, settings = mapper.table, mapper.settings
+    mapper.faults = []
     absent = _absent_inputs(model, mapper)
     ledger = _Ledger(table.size)
 
@@ -53,7 +42,7 @@ def screen(model: Model, table: Table, settings: DataSettings) -> Screening:
     faults_of: dict[str, list[Fault]] = {}
     for name, spec in model.inputs.items():
         before = len(mapper.faults)
-        inputs[name] = constant(None, spec.type, table.size) if name in absent else mapper.input(name, spec)
+        inputs[name] = constant(None, spec.type, table.size) if name in absent else mapper.input(name, spec, model)
         faults_of[name] = mapper.faults[before:]
     scorer = Scorer(model, inputs, table.size)
     everyone = Cohort(
@@ -151,10 +140,11 @@ class _Ledger:
 def _absent_inputs(model: Model, mapper: ColumnMapper) -> set[str]:
     """The inputs that the data may do without, and does. Any other absent column is refused."""
     settings, table = mapper.settings, mapper.table
+    known = {*mapper.inputs, *(name.partition(QUALIFIER)[0] for name in mapper.inputs)}
     problems = [
-        f"'{name}' is mapped, but is not an input of {model.name}.{did_you_mean(name, model.inputs)}"
+        f"'{name}' is mapped, but is not an input of {model.name}.{did_you_mean(name, known)}"
         for name in settings.inputs
-        if name not in model.inputs
+        if name not in known and name.partition(QUALIFIER)[0] not in known
     ]
     headings = set(map(header_key, table.header))
     problems += [
@@ -176,7 +166,7 @@ def _absent_inputs(model: Model, mapper: ColumnMapper) -> set[str]:
             if spec and column in (spec.levels or ()):
                 advice = f" To give every row that level, put it in quotes within quotes: \"'{column}'\"."
             problems.append(f"For {role}: there is no column '{column}'.{advice}")
-    absent = {name for name in model.inputs if name not in settings.inputs and table.position(name) is None}
+    absent = {name for name in model.inputs if mapper.source(name, model) is None}
     for name in model.scoring_inputs():
         spec = model.inputs[name]
         if name in absent and not spec.may_be_absent:

@@ -1,12 +1,14 @@
 """How a table's columns become a model's inputs, the outcome, the unit and the date."""
 
+from collections.abc import Collection
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
 from cpmregistry.records import Record
 from cpmregistry.spec.expression import ExpressionError, Text, names_in
+from cpmregistry.spec.merging import QUALIFIER
 
 # A column's name, however odd, or else an expression. Which of the two is known once the table is open.
 Source = Text
@@ -39,11 +41,17 @@ class DataSettings(Record):
     date_format: str | None = Field(None, description="day-first, month-first, or a pattern like %d.%m.%y")
     unit_case: Literal["ignore", "keep"] | None = Field(None, description="Whether `icu1` is `ICU1`.")
 
+    def for_inputs(self, inputs: Collection[str]) -> Self:
+        """Without the mappings of other models' inputs."""
+        stems = {name.partition(QUALIFIER)[0] for name in inputs}
+        kept = {name: source for name, source in self.inputs.items() if name.partition(QUALIFIER)[0] in stems}
+        return self.model_copy(update={"inputs": kept})
+
     def columns_named(self, inputs: list[str]) -> list[str]:
         """Every name that could be a column to read."""
         roles = filter(None, (self.outcome, self.unit, self.date, self.where))
-        names = []
-        for text in (*roles, *(self.inputs.get(name, name) for name in inputs)):
+        names, unmapped = [], [*inputs, *(name.partition(QUALIFIER)[0] for name in inputs)]
+        for text in (*roles, *self.inputs.values(), *(name for name in unmapped if name not in self.inputs)):
             names.append(text)
             with suppress(ExpressionError):
                 names += names_in(text)

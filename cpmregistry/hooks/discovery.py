@@ -1,12 +1,17 @@
 """Finding plugins, and remembering where each strategy and metric came from."""
 
+import hashlib
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
 from typing import Generic, Self, TypeVar
 
 import pluggy
 
+from cpmregistry.disk import explained
 from cpmregistry.errors import CpmError
 from cpmregistry.hooks.metric import Metric
 from cpmregistry.hooks.strategy import Strategy
@@ -71,8 +76,8 @@ class Plugins:
         self.metrics: Catalogue[Metric] = Catalogue("metric", self.failures)
 
     @classmethod
-    def installed(cls) -> Self:
-        """Those of the `cpmregistry` entry points, the built-in ones first."""
+    def installed(cls, files: Iterable[str | Path] = ()) -> Self:
+        """Those of the `cpmregistry` entry points, the built-in ones first; and those in these Python files."""
         found = [
             (Origin(package=point.dist.name, version=point.dist.version, module=point.value), point)
             for point in entry_points(group=PROJECT)
@@ -81,7 +86,23 @@ class Plugins:
         plugins = cls()
         for origin, point in sorted(found, key=lambda pair: (pair[0].package != PROJECT, str(pair[0]))):
             plugins.load(point.load, origin)
+        for file in files:
+            plugins.add_file(Path(file))
         return plugins
+
+    def add_file(self, path: Path) -> None:
+        """Run a Python file as a plugin. Its version is the start of its SHA-256."""
+        with explained("read", path):
+            source = path.read_bytes()
+        digest = hashlib.sha256(source).hexdigest()[:12]
+
+        def run() -> ModuleType:
+            module = sys.modules[f"cpm_plugin_{digest}"] = ModuleType(f"cpm_plugin_{digest}")
+            module.__file__ = str(path.absolute())
+            exec(compile(source, path, "exec"), module.__dict__)
+            return module
+
+        self.load(run, Origin(package=path.name, version=digest, module="local file"))
 
     def add(self, plugin: object) -> None:
         """Add a module or object that has hook implementations."""
@@ -107,6 +128,6 @@ class Plugins:
 def _flattened(answers: list[list[Item]], kind: type[Item]) -> list[Item]:
     items = [item for answer in answers for item in answer]
     for item in items:
-        if not isinstance(item, kind) or not (item.name and item.label):
-            raise TypeError(f"{item!r} is not an instance of {kind.__name__} with a name and a label")
+        if not isinstance(item, kind) or not (item.name and item.label and item.description is not None):
+            raise TypeError(f"{item!r} is not an instance of {kind.__name__} with a name, label and description")
     return items

@@ -20,14 +20,18 @@ def with_fitted_intercept(model: Model, cohort: Cohort) -> tuple[Model, Fit]:
 def recalibrated(model: Model, cohort: Cohort) -> tuple[Model, Fit]:
     """The model after logistic calibration, and the fit of α and β."""
     fit = fit_line(cohort.outcome, cohort.linear_predictor(model))
-    alpha, beta = fit.coefficients
+    return rescaled(model, *fit.coefficients), fit
+
+
+def rescaled(model: Model, alpha: float, beta: float) -> Model:
+    """The model whose log odds are α + β × this one's."""
     if beta <= 0:
         raise NotEstimable(
             f"The calibration slope is {beta:.2f}, which would reverse the model. "
             "Check that the outcome is 1 for the event, and how the inputs are mapped."
         )
     scaled = {column: beta * value for column, value in model.columns.items()}
-    return model.with_columns(scaled | {INTERCEPT: alpha + scaled[INTERCEPT]}), fit
+    return model.with_columns(scaled | {INTERCEPT: alpha + scaled[INTERCEPT]})
 
 
 def refit(start: Model, cohort: Cohort, terms: Iterable[str] | None = None) -> tuple[Model, Fit]:

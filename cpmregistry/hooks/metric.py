@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cpmregistry.errors import NotEstimable
 from cpmregistry.records import Record
@@ -52,7 +53,7 @@ class Predictions:
     _shared: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
-    def from_risks(cls, outcome: Floats, risks: Floats) -> Self:
+    def from_risks(cls, outcome: ArrayLike, risks: ArrayLike) -> Self:
         outcome, risks = np.asarray(outcome, dtype=float), np.asarray(risks, dtype=float)
         if not np.isin(outcome, (0, 1)).all() or not ((risks >= 0) & (risks <= 1)).all():
             raise NotEstimable("Outcomes must be 0 or 1, and risks between 0 and 1, with none missing.")

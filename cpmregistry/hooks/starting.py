@@ -1,5 +1,7 @@
 """Where a refit starts, which is also where a coefficient stays if the data cannot estimate it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cpmregistry.cohort.cohort import Cohort
@@ -10,6 +12,7 @@ from cpmregistry.spec.model import Model
 from cpmregistry.spec.scoring import SCORE
 from cpmregistry.spec.structure import completion, open_splines
 from cpmregistry.spec.values import Labels, Values, floats, labels
+from cpmregistry.words import listed
 
 # Harrell's outer quantile for each number of knots. The others are evenly spaced between.
 _OUTER_KNOT = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
@@ -19,6 +22,16 @@ def starting_point(model: Model, cohort: Cohort, components: bool = False) -> Mo
     """The recalibrated model; or, for a score or a structure, an equation with every slope at 0."""
     start = recalibrated(model, cohort)[0] if model.intercept is not None else _null_equation(model, cohort)
     return _with_components(start, cohort) if components else start
+
+
+def with_predictors(model: Model, cohort: Cohort, names: Sequence[str]) -> Model:
+    """The model with these new predictors in its equation, at 0."""
+    if present := [name for name in names if name in model.coefficients]:
+        raise NotEstimable(f"The model already has {listed(present)}, so it is not a new predictor.")
+    inputs = model.inputs | {name: cohort.predictors[name] for name in names if name in cohort.predictors}
+    wider = model.model_copy(update={"inputs": inputs, "covariance": None}) if names else model
+    zeros = {name: zero_coefficient(cohort.variables(wider)[name]) for name in names}
+    return wider.model_copy(update={"coefficients": model.coefficients | zeros})
 
 
 def zero_coefficient(values: Values) -> float | dict[str, float]:

@@ -1,7 +1,7 @@
 """What the registry records. An event is small; it names its documents by their digests."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -19,14 +19,14 @@ class BaseEvent(Record):
 
 
 class Parent(Record):
-    """`name` and `version` are known where the parent is in this registry."""
+    """Without a `version` the parent is not in this registry, and `name` is the model's own."""
 
     sha256: str
-    name: str | None = None
+    name: str
     version: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.name}@{self.version}" if self.version else f"unregistered {self.sha256[:12]}"
+        return f"{self.name}@{self.version}" if self.version else f"{self.name} (unregistered)"
 
 
 class Registered(BaseEvent):
@@ -75,7 +75,7 @@ class Performance(Record):
 
 
 class Provenance(Record):
-    options: dict[str, Any] | None
+    options: dict[str, str] | None
     plugin: str | None
     packages: dict[str, str]
     data: Sample | None

@@ -14,7 +14,7 @@ from cpmregistry.records import canonical_sha256, checked
 from cpmregistry.registry.database import Database
 from cpmregistry.registry.events import Event, Parent, Performance, Provenance, Ran, Registered
 from cpmregistry.registry.ledger import Ledger, Tampered
-from cpmregistry.spec.model import Model, Sample
+from cpmregistry.spec.model import Model, Sample, Source
 from cpmregistry.study.result import Registration, Result, package_versions
 from cpmregistry.words import did_you_mean
 
@@ -69,6 +69,11 @@ class Registry:
         if not selector.isdecimal() or not 1 <= int(selector) <= len(versions):
             raise CpmError(f"There is no {name}@{selector}. Its versions are numbered 1 to {len(versions)}.")
         return versions[int(selector) - 1]
+
+    def with_content(self, sha256: str, name: str = "") -> Registered | None:
+        """A version with this content, under this name if there is one."""
+        everywhere = (version for key in (name, *self.versions) for version in self.versions.get(key, ()))
+        return next((version for version in everywhere if version.sha256 == sha256), None)
 
     def status(self, version: Registered) -> str:
         return "baseline" if version.baseline else "candidate"
@@ -156,10 +161,11 @@ class Registry:
             )
         )
 
-    def _parent(self, name: str, sha256: str) -> Parent:
-        everywhere = (version for key in (name, *self.versions) for version in self.versions[key])
-        known = next((version for version in everywhere if version.sha256 == sha256), None)
-        return Parent(sha256=sha256, name=known.name, version=known.version) if known else Parent(sha256=sha256)
+    def _parent(self, name: str, source: Source) -> Parent:
+        known = self.with_content(source.sha256, name)
+        return Parent(
+            sha256=source.sha256, name=known.name if known else source.name, version=known.version if known else None
+        )
 
     def _record(self, event: Event) -> None:
         self.ledger.append(event)

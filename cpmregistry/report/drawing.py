@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec
@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from cpmregistry.report.fonts import FAMILY
+from cpmregistry.words import printable
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart. Shapes differ too.
 BLUE, SKY, ORANGE, VERMILION, GREEN, PURPLE = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#009E73", "#CC79A7"
@@ -51,6 +52,16 @@ def canvas(height: float, columns: int = 1, rows: int = 1, legend: float = 0.0) 
     margins = {"left": 0.085, "right": 0.98, "top": 1 - 0.25 / height, "bottom": (0.45 + legend) / height}
     axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw={**margins, "wspace": 0.27, "hspace": 0.5})
     return figure, list(axes.ravel())
+
+
+def shortened(text: str, longest: int) -> str:
+    return printable(text if len(text) <= longest else text[: longest - 1] + "…")
+
+
+def label_steps(axes: Any, steps: Sequence[str], most: int) -> None:
+    """Name some of the steps 0, 1, 2… along the x axis."""
+    places = range(0, len(steps), -(-len(steps) // most))
+    axes.set_xticks(places, [shortened(steps[place], 12) for place in places])
 
 
 def as_svg(description: str) -> Callable[[Callable[P, Figure]], Callable[P, Markup]]:

@@ -7,7 +7,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
-from cpmregistry.report.drawing import BLUE, GREY, INK, ORANGE, PALE, SKY, VERMILION, as_svg, canvas
+from cpmregistry.hooks import Series
+from cpmregistry.report.drawing import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    SKY,
+    VERMILION,
+    as_svg,
+    canvas,
+    label_steps,
+    shortened,
+)
 from cpmregistry.report.formats import FLAG_WORDS
 from cpmregistry.report.summary import flagged, judged_expected, judged_ratio
 from cpmregistry.spec.evaluation import logit
@@ -25,9 +38,9 @@ _MARKERS = {
     "low-alarm": ("v", BLUE, BLUE),
 }
 _MOST_LABELS = 14
-_LONGEST_LABEL = 22
+MOST_PANELS = 15
 
-Series = tuple[str, Calibration, str, str]  # label, points, colour, marker
+Curve = tuple[str, Calibration, str, str]  # label, points, colour, marker
 
 
 @as_svg("Observed against predicted risk for the model in use, in groups and smoothed")
@@ -44,7 +57,7 @@ def calibration_after(result: Result) -> Figure:
     )
 
 
-def _calibration_pair(series: Sequence[Series]) -> Figure:
+def _calibration_pair(series: Sequence[Curve]) -> Figure:
     figure, (grouped, smoothed) = canvas(3.2, columns=2)
     inner = [p for _, c, *_ in series for p in (*c.predicted, *c.observed) if 1e-5 < p < 1 - 1e-5] or [0.5]
     low, high = logit(np.array([min(inner), max(inner)])) + np.array([-0.5, 0.5])
@@ -138,7 +151,7 @@ def _name_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
     taken = [(x - 3, y - 3, x + 3, y + 3) for x, y in places.values()]
     right_edge = axes.bbox.x1 * to_points
     for name, (x, y) in places.items():
-        text = printable(name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…")
+        text = shortened(name, 22)
         width = 4.6 * len(text)
         for dx, dy in ((5, -3), (-5 - width, -3), (-width / 2, 5), (-width / 2, -12), (5, 5), (5, -12)):
             box = (x + dx, y + dy, x + dx + width, y + dy + 7)
@@ -149,3 +162,20 @@ def _name_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
                     text, points[name], (dx + width / 2, dy + 0.5), textcoords="offset points", ha="center", fontsize=7
                 )
                 break
+
+
+@as_svg("Values that a strategy followed over time")
+def series(shown: Series) -> Figure:
+    """One panel to a line, because coefficients differ in scale."""
+    lines = list(shown.lines.items())[:MOST_PANELS]
+    rows = -(-len(lines) // 3)
+    figure, panels = canvas(0.5 + 1.25 * rows, columns=3, rows=rows)
+    for axes, (name, values) in zip(panels, lines, strict=False):
+        axes.plot(values, color=BLUE, marker="o" if len(values) == 1 else "")
+        axes.set_title(shortened(name, 30), fontsize=7)
+        label_steps(axes, shown.steps, 3)
+        axes.locator_params("y", nbins=4)
+        axes.ticklabel_format(axis="y", useOffset=False)
+    for axes in panels[len(lines) :]:
+        axes.remove()
+    return figure

@@ -42,3 +42,12 @@ def period(first: date | None, last: date | None) -> str:
 def coefficient(value: float | None) -> str:
     """Six decimals, or enough more to show a very small one."""
     return f"{value:.4e}".replace("-", "−") if value and abs(value) < 1e-3 else number(value, 6)
+
+
+def cell(value: str | float | None) -> str:
+    """A cell of a plugin's table, whose precision is unknown."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if value == int(value) or abs(value) >= 100:
+        return number(value, 0 if value == int(value) else 1)
+    return f"{value:#.4g}".replace("-", "−")

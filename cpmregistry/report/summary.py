@@ -38,9 +38,14 @@ def judged_ratio(result: Result, unit: Unit) -> float | None:
     return unit.oe_centred if result.plan.units.centre else unit.oe
 
 
+def under_both_models(result: Result) -> list[tuple[Unit, Unit]]:
+    """Each unit as it is, and as it would be under the candidate."""
+    after = {unit.unit: unit for unit in result.candidate_units}
+    return [(unit, after[unit.unit]) for unit in result.units if unit.unit in after]
+
+
 def status_changes(result: Result) -> list[tuple[Unit, Unit]]:
-    """Each unit whose flag differs under the candidate: as it is, and as it would be."""
-    return [(old, new) for old, new in zip(result.units, result.candidate_units, strict=False) if old.flag != new.flag]
+    return [(old, new) for old, new in under_both_models(result) if old.flag != new.flag]
 
 
 def cautions(result: Result) -> list[str]:

@@ -4,7 +4,7 @@ import ast
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated
@@ -59,14 +59,13 @@ def parse(text: str) -> Node:
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"An expression may have at most {MAX_LENGTH:,} characters.")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text.translate(_TYPOGRAPHY).replace("\n", " ").strip(), mode="eval")
+        tree = _syntax_tree(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         advice = 'Write a name with spaces or symbols as col("the name"), and text in quotes.'
         if re.search(r"(?<![<>=!])=(?!=)", text):
             advice = "Compare with ==, not =."
         raise ExpressionError(f"Cannot read the expression `{text[:200]}`. {advice}") from None
-    return _convert(tree.body, 0)
+    return _convert(tree, 0)
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -78,6 +77,26 @@ def walk(node: Node) -> Iterator[Node]:
 
 def names_in(text: str) -> list[str]:
     return list(dict.fromkeys(node.name for node in walk(parse(text)) if isinstance(node, Name)))
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    """The expression with its variables renamed, and its spacing made regular."""
+
+    class Renamer(ast.NodeTransformer):
+        def visit_Call(self, node: ast.Call) -> ast.expr:
+            if isinstance(converted := _convert(node, 0), Name):
+                return self.visit_Name(ast.Name(converted.name))
+            return ast.Call(node.func, [self.visit(argument) for argument in node.args], [])
+
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.Name(names.get(node.id, node.id))
+
+    return ast.unparse(Renamer().visit(_syntax_tree(text)))
+
+
+def _syntax_tree(text: str) -> ast.expr:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text.translate(_TYPOGRAPHY).replace("\n", " ").strip(), mode="eval").body
 
 
 def tests_for_missing(text: str) -> bool:

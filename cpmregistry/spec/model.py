@@ -15,7 +15,7 @@ from cpmregistry.disk import write_text
 from cpmregistry.errors import CpmError, NotEstimable
 from cpmregistry.records import FormatNumber, Misplaced, Record, canonical_sha256, checked, readable_json, readable_yaml
 from cpmregistry.spec.derived import Derived
-from cpmregistry.spec.expression import Expression, ExpressionError, names_in
+from cpmregistry.spec.expression import Expression, ExpressionError, Text, names_in
 from cpmregistry.spec.inputs import Input, VariableName
 from cpmregistry.spec.scoring import SCORE, Scorer
 from cpmregistry.spec.values import Floats, Labels, constant
@@ -86,13 +86,27 @@ class Sample(Record):
     fingerprint: str
 
 
+class Source(Record):
+    name: str
+    sha256: str
+
+
+class State(Record):
+    """What a dynamic strategy needs in order to carry on. Scoring never uses it."""
+
+    strategy: str
+    through: str = Field(pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])$", description="The last month absorbed.")
+    labels: dict[str, tuple[str, ...]] = {}
+    numbers: dict[str, tuple[float, ...]] = {}
+
+
 class Step(Record):
     """How an update was made."""
 
     strategy: str
-    options: dict[str, Any] = {}
+    options: dict[str, Text] = {}
     plugin: str
-    parents: tuple[str, ...] = Field(description="The SHA-256 of each model that it was made from.")
+    parents: tuple[Source, ...]
     summary: str
     held: tuple[str, ...] = Field((), description="Columns that the data could not estimate.")
     data: Sample
@@ -126,6 +140,7 @@ class Model(Record):
     multiplier: float | None = Field(None, gt=0, description="Risks are multiplied by this, up to 1.")
     covariance: Covariance | None = None
     development: Development | None = None
+    state: State | None = None
     updates: tuple[Step, ...] = Field((), description="The updates behind this model, oldest first.")
 
     @property
@@ -182,7 +197,7 @@ class Model(Record):
             for term, c in self.coefficients.items()
         }
         equation = {"intercept": new[INTERCEPT], "coefficients": coefficients}
-        return self.model_copy(update={**equation, "covariance": covariance, "multiplier": None})
+        return self.model_copy(update={**equation, "covariance": covariance, "multiplier": None, "state": None})
 
     def require_equation(self) -> None:
         if self.intercept is None:

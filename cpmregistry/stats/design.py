@@ -36,6 +36,13 @@ class Design:
         starts = np.cumsum([len(self.dense), *(len(factor.columns) for factor in factors)])
         self.spans = [slice(starts[i], starts[i + 1]) for i in range(len(factors))]
 
+    def take(self, rows: NDArray[np.intp]) -> "Design":
+        numeric = dict(zip(self.columns[1:], self.dense[1:, rows], strict=False))
+        return Design(len(rows), numeric, [Factor(factor.codes[rows], factor.columns) for factor in self.factors])
+
+    def with_factor(self, factor: Factor) -> "Design":
+        return Design(self.size, dict(zip(self.columns[1:], self.dense[1:], strict=False)), [*self.factors, factor])
+
     def times(self, coefficients: Floats) -> Floats:
         total: Floats = np.dot(coefficients[: len(self.dense)], self.dense)
         for factor, span in zip(self.factors, self.spans, strict=True):

@@ -8,8 +8,11 @@ from cpmregistry.stats.design import Design
 _ALIASED_BELOW = 1e-10  # the share of a column's square that earlier columns leave unexplained
 
 
-def estimable_columns(design: Design, outcome: Floats) -> Mask:
-    """Leave out absent levels, aliased columns, and levels or indicators with one outcome class."""
+def estimable_columns(design: Design, outcome: Floats, last_factor_first: bool = False) -> Mask:
+    """Leave out absent levels, aliased columns, and levels or indicators with one outcome class.
+
+    Of aliased columns the later is left out, unless it belongs to the last factor and that is put first.
+    """
     free = np.ones(len(design.columns), dtype=bool)
     for i, column in enumerate(design.dense[1:], start=1):
         high, low = column == column.max(), column == column.min()
@@ -22,7 +25,11 @@ def estimable_columns(design: Design, outcome: Floats) -> Mask:
             # Nothing can be measured against this reference, so the largest usable level stands in for it.
             usable[np.argmax(patients * usable)] = False
         free[span] = usable[1:]
-    return independent_columns(design.gram(np.ones(design.size)), free)
+    order = np.arange(len(free))
+    if last_factor_first:
+        order[1:] = np.roll(order[1:], len(design.factors[-1].columns))
+    free[order] = independent_columns(design.gram(np.ones(design.size))[np.ix_(order, order)], free[order])
+    return free
 
 
 def independent_columns(gram: Floats, candidates: Mask) -> Mask:

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from cpmregistry.cohort.account import Loss
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.errors import CpmError, NotEstimable
-from cpmregistry.hooks import Estimate, Plugins
+from cpmregistry.hooks import Estimate, Plugins, Series, Table
 from cpmregistry.records import Record
 from cpmregistry.spec.model import Model
 from cpmregistry.stats.basics import Floats, mean_and_se
@@ -42,6 +43,8 @@ class Trial(Record):
     summary: str | None = None
     parameters: int = 0
     held: tuple[str, ...] = ()
+    tables: tuple[Table, ...] = ()
+    series: tuple[Series, ...] = ()
     metrics: dict[str, Estimate] = {}
     calibration: Calibration | None = None
     log_loss: float | None = None
@@ -53,6 +56,7 @@ class Comparison(Record):
     design: DesignName
     fitting: Part
     held_back: Part
+    not_common: tuple[Loss, ...] = ()  # patients whom a further model or new predictor leaves out
     undated: int  # on neither side
     only_fitting: tuple[str, ...]  # units with no held-back patients
     only_held_back: tuple[str, ...]
@@ -85,9 +89,12 @@ def compare_updates(
             if not held_back.events:
                 raise NotEstimable("None of the held-back patients had the outcome. Is their follow-up complete?")
             update = recipe.fit(models, fitting)
+            if np.isnan(held_back.risks(update.model)).any():
+                raise NotEstimable("Its model cannot score every held-back patient.")
         except CpmError as error:
             return trial.model_copy(update={"failure": str(error)}), None
         facts = {"summary": update.summary, "parameters": update.parameters, "held": tuple(update.held)}
+        facts |= {"tables": tuple(update.tables), "series": tuple(update.series)}
         return scored(trial.model_copy(update=facts), update.model)
 
     in_use, losses_in_use = scored(Trial(strategy=None, label="Model in use"), models[0])

@@ -78,6 +78,9 @@ class Plan(Record):
     name: RegistryName
     title: str | None = Field(None, max_length=120)
     model: str
+    other_models: Annotated[tuple[str, ...], CommaSeparated] = Field(
+        (), description="For strategies that combine models."
+    )
     data: PlanData
     every: Interval | None = None
     strategies: Annotated[tuple[StrategyChoice, ...], CommaSeparated, Field(min_length=1)] = Field(
@@ -88,6 +91,7 @@ class Plan(Record):
     seed: int = Field(1, ge=0)
     event: str = Field("death", max_length=30, description="What the report calls one outcome.")
     simulated: bool = Field(False, description="Says on every page that the data are simulated.")
+    plugins: Annotated[tuple[str, ...], CommaSeparated] = Field((), description="Python files, which the run executes.")
     templates: str | None = Field(None, description="A folder of templates that replace the built-in ones.")
 
 

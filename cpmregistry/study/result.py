@@ -5,7 +5,7 @@ from importlib.metadata import version
 from platform import python_version
 from typing import Self
 
-from cpmregistry.hooks import Metric
+from cpmregistry.hooks import Metric, Series, Table
 from cpmregistry.records import FormatNumber, Record
 from cpmregistry.spec.model import Model
 from cpmregistry.study.comparison import Comparison
@@ -52,6 +52,7 @@ class Result(Validation):
     plan: Plan
     run_at: datetime
     model: Model
+    other_models: tuple[Model, ...] = ()
     registered_model: Registration | None = None
     calibration: Calibration
     units: tuple[Unit, ...]
@@ -60,7 +61,9 @@ class Result(Validation):
     comparison: Comparison
     recommendation: Recommendation
     candidate: Model | None = None
-    candidate_units: tuple[Unit, ...] = ()  # in the order of `units`
+    candidate_units: tuple[Unit, ...] = ()
+    candidate_tables: tuple[Table, ...] = ()
+    candidate_series: tuple[Series, ...] = ()
     candidate_recent: Check | None = None  # its O/E in the latest third
     registered_candidate: Registration | None = None
     metric_descriptions: dict[str, MetricDescription]

@@ -1,28 +1,28 @@
 """The whole study that a plan asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.cohort.loading import Patients
 from cpmregistry.errors import CpmError
-from cpmregistry.hooks import Plugins
-from cpmregistry.spec.model import Model
+from cpmregistry.hooks import Plugins, Update
+from cpmregistry.spec.values import day_number
 from cpmregistry.study.comparison import Comparison, compare_updates
 from cpmregistry.study.coverage import find_coverage
 from cpmregistry.study.designs import hold_back
 from cpmregistry.study.plan import Plan
 from cpmregistry.study.recommendation import Check, Recommendation, calibration_checks, level_check, recommend
 from cpmregistry.study.result import MetricDescription, Result, package_versions
-from cpmregistry.study.units import Unit, audit_units
+from cpmregistry.study.units import audit_units
 from cpmregistry.study.updating import Recipe
 from cpmregistry.study.validation import Calibration, predict, refuse_backwards, validate
 
 
-def review(
-    plan: Plan, models: Sequence[Model], recipes: Sequence[Recipe], cohort: Cohort, account: Account, plugins: Plugins
-) -> Result:
-    model = models[0]
+def review(plan: Plan, patients: Patients, recipes: Sequence[Recipe], plugins: Plugins) -> Result:
+    model, (cohort, account) = patients.models[0], patients.own()
     if cohort.events in (0, cohort.patients):
         share = "None" if cohort.events == 0 else "All"
         problem = f"{share} of the {cohort.patients:,} patients had the outcome `{plan.data.outcome}`."
@@ -30,18 +30,17 @@ def review(
     validation, predictions = validate(model, cohort, account, plugins)
     refuse_backwards(predictions)
     units, dispersion = audit_units(cohort, predictions, plan.units, account) if cohort.units else ((), None)
-    split = hold_back(cohort, plan.seed)
-    comparison = compare_updates(models, recipes, cohort, split, plugins)
+    common, common_account = patients.common if any(recipe.reaches_further for recipe in recipes) else (cohort, account)
+    comparison = compare_updates(patients.models, recipes, common, hold_back(common, plan.seed), plugins)
+    comparison = comparison.model_copy(update={"not_common": common_account.left_out[len(account.left_out) :]})
     checks = calibration_checks(validation.metrics, cohort.patients, comparison, plan.criteria)
-    comparison, recommendation, candidate = _decide(plan, checks, comparison, models, recipes, cohort)
+
+    def fitted_to_all(position: int) -> tuple[Update, Cohort]:
+        rows = common if recipes[position].reaches_further else cohort
+        return recipes[position].fit_and_record(patients.models, rows, patients.given), rows
+
+    comparison, recommendation, chosen = _decide(plan, checks, comparison, fitted_to_all)
     metrics = plugins.metrics
-    candidate_units: tuple[Unit, ...] = ()
-    candidate_recent = None
-    if candidate and cohort.units:
-        candidate_units = audit_units(cohort, predict(candidate, cohort), plan.units, account)[0]
-    if candidate and split.design == "time":
-        ratio = metrics["oe_ratio"].estimate(predict(candidate, cohort.take(split.held_back)))
-        candidate_recent = level_check(ratio, cohort.patients, plan.criteria)
     return Result(
         **dict(validation),
         format=1,
@@ -54,9 +53,8 @@ def review(
         coverage=find_coverage(cohort),
         comparison=comparison,
         recommendation=recommendation,
-        candidate=candidate,
-        candidate_units=candidate_units,
-        candidate_recent=candidate_recent,
+        **(_about_candidate(*chosen, plan, comparison, account, plugins) if chosen else {}),
+        other_models=tuple(patients.given[1:]),
         metric_descriptions={
             name: MetricDescription.of(metric, str(metrics.origins[name])) for name, metric in metrics.items.items()
         },
@@ -65,21 +63,30 @@ def review(
     )
 
 
+def _about_candidate(
+    update: Update, cohort: Cohort, plan: Plan, comparison: Comparison, account: Account, plugins: Plugins
+) -> dict[str, Any]:
+    model = update.model
+    facts: dict[str, Any] = {"candidate": model, "candidate_tables": update.tables, "candidate_series": update.series}
+    if cohort.units:
+        facts["candidate_units"] = audit_units(cohort, predict(model, cohort), plan.units, account)[0]
+    if comparison.design == "time" and cohort.dates is not None and comparison.held_back.first_date:
+        latest = cohort.take(cohort.dates >= day_number(comparison.held_back.first_date))
+        ratio = plugins.metrics["oe_ratio"].estimate(predict(model, latest))
+        facts["candidate_recent"] = level_check(ratio, cohort.patients, plan.criteria)
+    return facts
+
+
 def _decide(
-    plan: Plan,
-    checks: Sequence[Check],
-    comparison: Comparison,
-    models: Sequence[Model],
-    recipes: Sequence[Recipe],
-    cohort: Cohort,
-) -> tuple[Comparison, Recommendation, Model | None]:
+    plan: Plan, checks: Sequence[Check], comparison: Comparison, fit: Callable[[int], tuple[Update, Cohort]]
+) -> tuple[Comparison, Recommendation, tuple[Update, Cohort] | None]:
     """Recommend, and fit the choice to every patient. If that fit is refused, choose again without it."""
     while True:
         recommendation = recommend(checks, comparison.in_use, comparison.trials, plan.criteria)
         if (position := recommendation.trial) is None:
             return comparison, recommendation, None
         try:
-            return comparison, recommendation, recipes[position].fit_and_record(models, cohort).model
+            return comparison, recommendation, fit(position)
         except CpmError as error:
             trials = list(comparison.trials)
             trials[position] = trials[position].model_copy(

@@ -8,9 +8,8 @@ from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.errors import CpmError, NotEstimable
 from cpmregistry.hooks import Options, Plugins, Strategy, Update
 from cpmregistry.hooks.discovery import Origin
-from cpmregistry.records import checked, plain
-from cpmregistry.spec.model import Model, Step
-from cpmregistry.stats.basics import require_both_outcomes
+from cpmregistry.records import canonical_sha256, checked, setting_text
+from cpmregistry.spec.model import Model, Source, Step
 from cpmregistry.study.plan import StrategyChoice
 
 
@@ -31,36 +30,53 @@ class Recipe:
     @property
     def label(self) -> str:
         """The strategy's label, with any options that were changed."""
-        changed = self.options.model_dump(mode="json", exclude_defaults=True)
-        settings = (f"{k}={','.join(map(str, v)) if isinstance(v, list) else v}" for k, v in changed.items())
-        return self.strategy.label + (f" ({'; '.join(settings)})" if changed else "")
+        changed = self.options.model_dump(exclude_defaults=True)
+        settings = "; ".join(f"{key}={setting_text(value)}" for key, value in changed.items())
+        return f"{self.strategy.label} ({settings})" if settings else self.strategy.label
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return tuple(getattr(self.options, "predictors", ()))
+
+    @property
+    def reaches_further(self) -> bool:
+        """Whether it uses more than the model in use, and so needs patients who have those inputs too."""
+        return self.strategy.combines or bool(self.predictors)
+
+    def given(self, models: Sequence[Model]) -> Sequence[Model]:
+        return models if self.strategy.combines else models[:1]
 
     def fit(self, models: Sequence[Model], cohort: Cohort) -> Update:
-        require_both_outcomes(cohort.outcome)
-        if self.strategy.needs_equation:
-            models[0].require_equation()
+        models = self.given(models)
+        self.strategy.check_needs(models, cohort, self.options)
         try:
             update = self.strategy.fit(models, cohort, self.options)
         except CpmError:
             raise
         except Exception as error:  # its message could quote patients' values
             raise NotEstimable(f"The plugin {self.origin} failed with {type(error).__name__}.") from error
-        if not isinstance(update, Update):
-            raise NotEstimable(f"The plugin {self.origin} did not return an Update.")
+        if not isinstance(update, Update) or not isinstance(update.model, Model):
+            raise NotEstimable(f"The plugin {self.origin} did not return an Update with a Model.")
         return update
 
-    def fit_and_record(self, models: Sequence[Model], cohort: Cohort) -> Update:
-        """The update as a model to keep: checked, renamed, and carrying its own history."""
-        update, parent = self.fit(models, cohort), models[0]
+    def fit_and_record(self, models: Sequence[Model], cohort: Cohort, parents: Sequence[Model] = ()) -> Update:
+        """The update as a model to keep: checked, renamed, and carrying its own history.
+
+        `parents` are the models as the user gave them, if harmonising has changed their names.
+        """
+        update, parents = self.fit(models, cohort), self.given(parents or models)
+        model = update.model
         step = Step(
             strategy=self.strategy.name,
-            options=plain(self.options),
+            options={key: text for key, value in self.options if (text := setting_text(value))},
             plugin=str(self.origin),
-            parents=tuple(model.sha256 for model in models),
+            parents=tuple(Source(name=parent.name, sha256=parent.sha256) for parent in parents),
             summary=update.summary,
             held=tuple(update.held),
-            data=cohort.sample(update.model),
+            data=(cohort if update.used is None else cohort.take(update.used)).sample(model),
         )
-        # An updated model must never pass for the published one.
-        renamed = {} if parent.updates else {"name": f"{parent.name}-updated", "title": f"{parent.heading} (updated)"}
-        return replace(update, model=update.model.changed(updates=(*parent.updates, step), **renamed))
+        earlier = {canonical_sha256(old.to_dict()): old for parent in parents for old in parent.updates}
+        # An updated model must never pass for a published one.
+        published = any(model.heading == parent.heading and not parent.updates for parent in parents)
+        names = {"name": f"{model.name[:190]}-updated", "title": f"{model.heading} (updated)"} if published else {}
+        return replace(update, model=model.changed(updates=(*earlier.values(), step), **names))

@@ -1,11 +1,11 @@
-"""The built-in updating strategies, simplest first."""
+"""The built-in updating strategies, one module to a family."""
 
 from cpmregistry.hooks import Strategy, hookimpl
 
-from .recalibration import InterceptUpdate, LogisticCalibration
-from .revision import Refit
+from . import aggregation, clustering, combination, dynamic, recalibration, revision
 
 
 @hookimpl
 def cpmregistry_strategies() -> list[Strategy]:
-    return [InterceptUpdate(), LogisticCalibration(), Refit()]
+    families = (recalibration, revision, aggregation, clustering, combination, dynamic)
+    return [strategy for family in families for strategy in family.STRATEGIES]

@@ -1,0 +1,91 @@
+"""From data to cohorts, for one model or for several and the new predictors that a strategy may add."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cpmregistry.cohort.account import Account, Loss
+from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.cohort.mapping import ColumnMapper
+from cpmregistry.cohort.reading import Data, read_table
+from cpmregistry.cohort.screening import Screening, screen
+from cpmregistry.cohort.settings import DataSettings
+from cpmregistry.errors import CpmError
+from cpmregistry.spec.inputs import is_usable_name
+from cpmregistry.spec.merging import harmonised
+from cpmregistry.spec.model import Model
+from cpmregistry.spec.values import Mask, is_missing
+from cpmregistry.words import listed
+
+
+@dataclass(frozen=True)
+class Patients:
+    """A table screened for each model. The first model is the one in use."""
+
+    given: Sequence[Model]
+    models: Sequence[Model]  # the same, with names that clash qualified
+    screenings: Sequence[Screening]  # one for each model, then one for any new predictors
+
+    def own(self, position: int = 0) -> tuple[Cohort, Account]:
+        """The patients that this model applies to and can score."""
+        screening = self.screenings[position]
+        return _analysed(screening.everyone, is_missing(screening.reasons), screening.account)
+
+    @cached_property
+    def common(self) -> tuple[Cohort, Account]:
+        """The patients that every model can score, and that have every new predictor."""
+        first, *others = self.screenings
+        kept, losses, had_event = is_missing(first.reasons), list(first.account.left_out), first.everyone.outcome == 1
+        headings = [*(model.heading for model in self.models[1:]), "New predictors"]
+        for heading, other in zip(headings, others, strict=False):
+            counts = zip(other.reasons[kept].counts(), other.reasons[kept & had_event].counts(), strict=True)
+            losses += [
+                Loss(reason=f"{heading}. {loss.reason}", patients=patients, events=events, incomplete=loss.incomplete)
+                for loss, (patients, events) in zip(other.account.left_out, counts, strict=True)
+                if patients
+            ]
+            kept &= is_missing(other.reasons)
+        everyone = replace(
+            first.everyone,
+            inputs={k: v for each in reversed(self.screenings) for k, v in each.everyone.inputs.items()},
+            scorers=[scorer for each in self.screenings for scorer in each.everyone.scorers],
+            predictors=self.screenings[-1].everyone.predictors,
+        )
+        accounts = [each.account for each in self.screenings]
+        lists = ("not_applied", "treated_as_missing", "notes")
+        pooled = {key: tuple(dict.fromkeys(x for each in accounts for x in getattr(each, key))) for key in lists}
+        return _analysed(everyone, kept, first.account.model_copy(update={"left_out": tuple(losses), **pooled}))
+
+
+def load_cohort(model: Model, data: Data, settings: DataSettings) -> tuple[Cohort, Account]:
+    return load_patients([model], data, settings).own()
+
+
+def load_patients(
+    given: Sequence[Model], data: Data, settings: DataSettings, predictors: Sequence[str] = ()
+) -> Patients:
+    if settings.outcome is None:
+        raise CpmError("Name the outcome: a column, or an expression such as status == 'Dead'.")
+    if awkward := [name for name in predictors if not is_usable_name(name)]:
+        raise CpmError(f"Give the predictor '{awkward[0]}' a plain name, and map that name to its column.")
+    models = harmonised(given, settings.inputs)
+    inputs = [name for model in models for name in model.inputs] + list(predictors)
+    mapper = ColumnMapper(read_table(data, settings.columns_named(inputs)), settings, inputs)
+    screenings = [screen(model, mapper) for model in models]
+    if predictors:
+        first = models[0]
+        defined = {**{k: v for model in reversed(models) for k, v in model.inputs.items()}, **first.inputs}
+        new = {n: defined.get(n) or mapper.inferred_input(n) for n in predictors if n not in first.derived}
+        equation: dict[str, object] = dict.fromkeys(("intercept", "covariance", "multiplier")) | {"coefficients": {}}
+        screening = screen(first.changed(**equation, inputs=first.inputs | new, to_estimate=predictors), mapper)
+        screenings.append(replace(screening, everyone=replace(screening.everyone, predictors=new)))
+    return Patients(given, models, screenings)
+
+
+def _analysed(everyone: Cohort, kept: Mask, account: Account) -> tuple[Cohort, Account]:
+    if not np.any(kept):
+        losses = listed((f"{loss.reason} ({loss.patients:,})" for loss in account.left_out), 8)
+        raise CpmError(" ".join([f"No row of {account.source} can be analysed: {losses}.", *account.notes]))
+    return everyone if kept.all() else everyone.take(kept), account
