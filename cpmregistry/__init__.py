@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from cpmregistry.api.plugins import list_plugins as list_plugins
     from cpmregistry.api.plugins import new_plugin as new_plugin
     from cpmregistry.api.prediction import predict as predict
+    from cpmregistry.api.report import render as render
     from cpmregistry.api.run import run as run
+    from cpmregistry.api.studies import backtest as backtest
+    from cpmregistry.api.studies import compare as compare
     from cpmregistry.api.versions import history as history
     from cpmregistry.api.versions import list_models as list_models
     from cpmregistry.api.versions import register as register
@@ -37,6 +40,8 @@ _MODULES = {
     "api.models": ("load_model",),
     "api.plugins": ("check_plugin", "list_plugins", "new_plugin"),
     "api.prediction": ("predict",),
+    "api.report": ("render",),
+    "api.studies": ("backtest", "compare"),
     "api.run": ("run",),
     "api.versions": ("history", "list_models", "register", "show"),
     "spec.model": ("Model",),

@@ -7,3 +7,7 @@ class CpmError(Exception):
 
 class NotEstimable(CpmError):
     """These data cannot give the statistic or the fit that was asked for."""
+
+
+class Stale(CpmError):
+    """The data hold nothing that the model has not already been fitted to."""

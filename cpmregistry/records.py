@@ -96,7 +96,7 @@ def readable_yaml(content: object) -> str:
 
     yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = 110
+    yaml.width = 10**9  # ruamel would fold a line in the middle of a key, and then fail to read it
     yaml.representer.add_representer(str, _quoted_unless_simple)
     yaml.representer.ignore_aliases = lambda _: True
     stream = io.StringIO()

@@ -196,7 +196,7 @@ def test_small_risks_in_percent_are_refused_too():
         cpmregistry.validate("supplied-risk", frame, outcome="died", invalid="missing")
 
 
-@pytest.mark.parametrize("slip", ["1900-01-01", "2032-05-01", "2099-01-01"])
+@pytest.mark.parametrize("slip", ["1900-01-01", "2024-11-01", "2032-05-01", "2099-01-01"])
 def test_a_stray_date_is_invalid(slip):
     frame = simulated()
     frame.loc[7, "date"] = slip

@@ -112,6 +112,8 @@ def test_one_model_to_a_row_with_a_triangle_of_covariance():
         ("term,coefficient\nage,0.1\n", "no intercept"),
         ("term,odds ratio\nintercept,0.1\nage,1.1\n", "not odds ratios"),
         ("term,coefficient\nintercept,1\nage,0.1\nage,0.2\n", "given twice"),
+        ("term,coefficient\nintercept,1\nk[a],ref\nk[b],\n", "Only the reference may lack one"),
+        ("term,coefficient\nintercept,1\nsex:male,1\n", "a level or a product"),
         ("term,coefficient\nintercept,1\nage,\n", "has no coefficient"),
         ("term,coefficient\nintercept,1\nage,0.1*\n", "not a number at line 3"),
         ("term,coefficient\nintercept,1\nkind[urgent],1\n", "reference level of kind"),
@@ -227,3 +229,24 @@ def test_init_leaves_a_line_for_each_unmatched_input():
     assert "model: euroscore-ii" in text and "perhaps Age" in text
     message = cpm("run", "plan.yaml", status=1).stderr
     assert all(f"{key}: this has no value" in message for key in ("outcome", "inputs.age_years", "inputs.female"))
+
+
+def test_terms_as_r_stata_and_papers_write_them():
+    terms = {"_cons": -1, "1b.adm": 0, "2.adm": 0.1, "factor(nyha)1": 0, "factor(nyha)2": 0.2, "c.age#c.age": 1e-4}
+    terms |= {"age/10": 0.3, "Log(y)": 0.4, "log10(z)": 0.5, "vent[False]": 0, "vent[True]": 0.6}
+    table = pd.DataFrame({"term": list(terms), "coefficient": list(terms.values())})
+    model = cpmregistry.import_model(table.assign(max=np.where(table["term"] == "Log(y)", 50, np.nan)))
+    patient = pd.DataFrame([{"adm": 2, "nyha": 2, "age": 20, "y": np.e, "z": 100, "vent": "yes"}])
+    assert risks(model, patient)[0] == pytest.approx(1 / (1 + np.exp(-(-1 + 0.1 + 0.2 + 0.04 + 0.6 + 0.4 + 1 + 0.6))))
+    assert model.inputs["y"].max == 50
+
+
+def test_importing_into_a_model_needs_all_its_terms():
+    with pytest.raises(CpmError, match="no coefficient for log_score"):
+        cpmregistry.import_model(pd.DataFrame([{"intercept": -7, "score": 0.1}]), into="saps-ii")
+
+
+def test_sql_matches_accented_levels():
+    model = model_with(inputs={"k": {"type": "category", "levels": ["a", "Émergence"]}}, coefficients={"k": {"a": 1}})
+    frame = pd.DataFrame({"k": ["Émergence", "émergence", "ÉMERGENCE"]})
+    assert in_sqlite(cpmregistry.export(model, "sql"), frame)["risk"].tolist() == [0.5] * 3

@@ -131,6 +131,8 @@ def test_a_saved_model_is_the_same_model(name, suffix):
 
 @given(st.floats(allow_nan=False, allow_infinity=False), st.text(st.characters(exclude_categories=["C"]), min_size=1))
 def test_any_coefficient_and_label_survive_saving(coefficient, label):
-    model = model_with(inputs={"x": {"type": "number", "label": label}}, coefficients={"x": coefficient})
+    levels = [f"{label} level number {i}, with spaces" for i in range(8)]
+    inputs = {"x": {"type": "category", "label": label, "levels": levels}}
+    model = model_with(inputs=inputs, coefficients={"x": dict.fromkeys(levels[1:], coefficient)})
     model.save("copy.yaml")
     assert cpmregistry.load_model("copy.yaml").sha256 == model.sha256

@@ -88,3 +88,15 @@ def test_synpm_models_import(public_data, row):
     weights = pd.read_csv(public_data / "synpm_logistic_models.csv").iloc[row - 1].dropna()
     expected = 1 / (1 + np.exp(-(patients[weights.index] @ weights)))
     np.testing.assert_allclose(cpmregistry.predict(model, patients)["risk"], expected, rtol=0, atol=1e-12)
+
+
+def test_cardiac_surgery_by_surgeon_from_day_numbers(public_data):
+    data = {"outcome": "status == 1 and time <= 30", "unit": "surgeon", "date": "date('1991-12-31') + date"}
+    data["inputs"] = {"parsonnet_score": "Parsonnet"}
+    result = run("parsonnet-steiner-2000", public_data / "cardiacsurgery.csv", data, units={"charts": "all"})
+    assert (result["patients"], result["events"], len(result["charts"])) == (5_595, 361, 7)
+    assert (result["first_date"], result["last_date"]) == ("1992-01-01", "1998-12-31")
+    baseline = cpmregistry.update(
+        "parsonnet-steiner-2000", public_data / "cardiacsurgery.csv", strategy="refit", where="date <= 730", **data
+    )
+    assert list(baseline.columns.values()) == pytest.approx([-3.79276, 0.079905], abs=5e-6)

@@ -158,7 +158,7 @@ def test_without_pango_the_html_is_written_and_the_remedy_given(tmp_path):
 
 def test_the_demo_finds_what_was_planted_and_leaves_a_plan_that_runs(monkeypatch):
     monkeypatch.setenv("CPM_REGISTRY", "real.db")
-    result = cpm_json("demo", "--out", "out", "--no-pdf")
+    result = cpm_json("demo", "--out", "out", "--no-pdf", "--audit", "icu")
     flags = {unit["unit"]: unit["flag"] for unit in result["units"]}
     assert (flags["ICU 07"], flags["ICU 12"], result["recommendation"]["action"]) == ("alarm", "low-alarm", "update")
     assert "Simulated data" in html() and not Path("real.db").exists()

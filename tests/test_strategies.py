@@ -139,11 +139,14 @@ def test_the_oe_factor_matches_r_and_replaces_an_earlier_one():
 
 
 def test_stratified_intercepts_match_r():
-    (model, printed), expected = updated("A", "stratified-intercepts"), EXPECTED["ipd_stratified"]["values"]
+    (model, printed), expected = (
+        updated("A", "stratified-intercepts", "intercept=mean"),
+        EXPECTED["ipd_stratified"]["values"],
+    )
     agree("ipd_stratified", model.columns, expected["slopes"] | {"intercept": expected["pooled_intercept"]})
     agree("ipd_stratified", [row[2] for row in printed["tables"][0]["rows"]], expected["slopes_se"])
     assert "(U25)" in printed["summary"]
-    centred = updated("A", "stratified-intercepts", "intercept=refit")[0]
+    centred = updated("A", "stratified-intercepts")[0]
     assert cpmregistry.predict(centred, rows("update"))["risk"].sum() == pytest.approx(rows("update")["died"].sum())
 
 
@@ -327,6 +330,7 @@ def test_a_missing_new_predictor_costs_the_audit_no_patient(tmp_path):
         ("A", "extend", [], "needs new predictors"),
         ("A", "extend", ["predictors=age"], "already has age"),
         ("A", "extend", ["predictors=lactat"], "Did you mean 'lactate'"),
+        ("A", "extend", ["predictors=unit"], "identifies the unit"),
         ("A", "revise", ["terms=weight"], "no term weight"),
     ],
 )
@@ -341,3 +345,22 @@ def test_forward_selection_skips_and_reports_a_separating_candidate():
     model, printed = updated("A", "extend", "predictors=days_alive,lactate", frame=frame)
     assert ["days_alive", None, None, None, "skipped: separation"] in printed["tables"][0]["rows"]
     assert "lactate" in model.inputs and "days_alive" not in model.inputs
+
+
+def test_only_the_patients_that_were_used_are_recorded():
+    frame = rows().assign(unit=lambda f: f["unit"].mask(f.index < 1000))
+    assert cpmregistry.update(reference_model("A"), frame, strategy="gee", **ROLES).updates[-1].data.patients == 7000
+
+
+def test_nothing_is_silently_ignored_or_counted_twice():
+    def fit(models, strategy, split):
+        return cpmregistry.update(models, rows(split), strategy=strategy, **ROLES)
+
+    first, second, third = map(reference_model, "ABC")
+    for models, strategy, split, message in [
+        (fit(first, "oe-factor", "update"), "dynamic", "validate", "O/E factor"),
+        ([fit([first, second], "dynamic-average", "update"), third], "dynamic-average", "validate", "cannot join"),
+        (fit(first, "refit", "update"), "meta-univariate", "update", "count them twice"),
+    ]:
+        with pytest.raises(CpmError, match=message):
+            fit(models, strategy, split)

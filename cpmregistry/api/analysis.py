@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from cpmregistry.api.data import DataKeywords, data_and_settings, plugins_for
-from cpmregistry.api.models import Location, ModelName, load_model
+from cpmregistry.api.models import Location, ModelName, load_model, load_models
 from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.cohort.loading import load_cohort, load_patients
@@ -93,9 +93,8 @@ def update_with_account(
     keywords: DataKeywords,
 ) -> tuple[Update, Account]:
     recipe = Recipe.chosen(StrategyChoice(name=strategy, options=dict(options or {})), plugins or plugins_for(keywords))
-    names = [model] if isinstance(model, str) or not isinstance(model, Sequence) else model
-    models = [load_model(name, registry=registry) for name in names]
-    if (len(models) > 1 and not recipe.strategy.combines) or not models:
+    models = load_models(model, registry)
+    if len(models) > 1 and not recipe.strategy.combines:
         raise CpmError(f"The strategy {strategy} takes one model. To combine several, use stack or average.")
     patients = load_patients(models, *data_and_settings(data, keywords, models, recipe.predictors), recipe.predictors)
     cohort, account = patients.common

@@ -15,7 +15,8 @@ from cpmregistry.errors import CpmError
 from cpmregistry.exchange import tables
 from cpmregistry.exchange.fitted import Fitted, read_fitted
 from cpmregistry.exchange.sql import Dialect, scoring_query
-from cpmregistry.exchange.terms import Equation
+from cpmregistry.exchange.terms import Equation, refuse_doubtful_colons
+from cpmregistry.progress import log
 from cpmregistry.records import canonical_sha256, readable_json, readable_yaml
 from cpmregistry.report.tables import csv_text
 from cpmregistry.spec.model import Corroboration, Model
@@ -46,6 +47,9 @@ def import_model(
     if is_path(source) or type(source).__name__ == "DataFrame":
         table = tables.read_coefficients(source, row, settings)
         found = Fitted(table.terms)
+        refuse_doubtful_colons(table.terms)
+        if len(table.terms) > 2 and all((term.coefficient or 1) > 0 for term in table.terms):
+            log.warning("Warning: every number is positive. If they are odds ratios, import their logarithms.")
     else:
         found = read_fitted(source, names)
         table = tables.Coefficients(found.terms)
@@ -54,7 +58,7 @@ def import_model(
     default_name = f"{structure.name}-imported" if structure else Path(source).stem if is_path(source) else "imported"
     model = equation.model(default_name, knots, {"development": found.development} if found.development else {})
     if structure and not into and canonical_sha256(model.columns) == table.digest:
-        model = model.changed(name=structure.name)
+        model = model.changed(name=structure.name, state=structure.state)
     elif structure:
         # Other numbers must not borrow the structure's name, evidence or history.
         checked_before = structure.corroboration and structure.corroboration.level == "structure only"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -52,3 +53,10 @@ def protect_other_files(out: Path) -> None:
             read_record(Model, out)
     except CpmError:
         raise CpmError(f"{out} exists and is not a model file, so it was left as it is. Choose another name.") from None
+
+
+def load_models(models: ModelName | Sequence[ModelName], registry: Location) -> list[Model]:
+    names = [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
+    if not names:
+        raise CpmError("Name a model.")
+    return [load_model(name, registry=registry) for name in names]

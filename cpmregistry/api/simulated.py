@@ -74,3 +74,49 @@ def intensive_care_audit(patients: int = 30_000, seed: int = 2006) -> pd.DataFra
     died = sometimes(expit(-0.45 + 0.82 * published - 0.15 * day / 1096 + np.array(effects)[unit]))
     frame.insert(2, "status", np.where(sometimes(0.004), "", np.where(died, "Died", "Survived")))
     return frame.convert_dtypes()
+
+
+def cardiac_audit(patients: int = 40_000, months: int = 60, seed: int = 2018) -> pd.DataFrame:
+    """Shaped like the audit in Su et al.: 43 hospitals, under 3% mortality, and a first EuroSCORE far too high."""
+    random = np.random.default_rng(seed)
+    sizes = random.gamma(8, size=43)
+    unit, time = random.choice(43, patients, p=sizes / sizes.sum()), np.sort(random.random(patients))
+    frailty = random.normal(0.2 * time - 0.1)
+
+    def flag(share: float) -> np.ndarray:
+        return (random.random(patients) < expit(np.log(share / (1 - share)) + 0.5 * frailty)).astype(int)
+
+    def graded(levels: list[str], cuts: list[float]) -> np.ndarray:
+        return np.array(levels)[np.digitize(0.4 * frailty + random.normal(size=patients), cuts)]
+
+    age = np.clip(random.normal(66 + 3 * frailty, 9), 25, 94).round()
+    creatinine = (88 * np.exp(0.12 * frailty + random.normal(0, 0.3, patients))).round()
+    urgency = graded(["elective", "urgent", "emergency", "salvage"], [0.5, 2.1, 2.9])
+    procedures = graded(["isolated_cabg", "two_procedures", "three_or_more"], [0.8, 2.1])
+    shares = {"female": 0.22, "chronic_pulmonary_disease": 0.12, "extracardiac_arteriopathy": 0.12, "recent_mi": 0.25}
+    shares |= {"neurological_dysfunction": 0.02, "previous_cardiac_surgery": 0.025, "active_endocarditis": 0.005}
+    shares |= {"critical_preoperative_state": 0.03, "unstable_angina": 0.04, "thoracic_aorta_surgery": 0.012}
+    shares |= {"postinfarct_septal_rupture": 0.002, "poor_mobility": 0.025, "diabetes_on_insulin": 0.07}
+    shares |= {"ccs_class_4_angina": 0.11, "on_dialysis": 0.01}
+    frame = pd.DataFrame(
+        {
+            "hospital": [f"Hospital {number + 1:02}" for number in unit],
+            "operated": np.datetime64("2021-01-01") + (time * months * 30.43).astype(int),
+            "age_years": age,
+            "creatinine_umol_l": creatinine,
+            "creatinine_clearance_ml_min": ((140 - age) * 98 / creatinine).round(),
+            "lvef_percent": np.clip(random.normal(55 - 4 * frailty, 10), 10, 80).round(),
+            "pa_systolic_mmhg": (24 * np.exp(0.1 * frailty + random.normal(0, 0.33, patients))).round(),
+            "nyha_class": graded(["1", "2", "3", "4"], [-0.7, 0.5, 1.8]),
+            "urgency": urgency,
+            "emergency": np.isin(urgency, ["emergency", "salvage"]).astype(int),
+            "weight_of_intervention": procedures,
+            "other_than_isolated_cabg": (procedures != "isolated_cabg").astype(int),
+            **{name: flag(share) for name, share in shares.items()},
+        }
+    )
+    first, second = (logit(predict(name, frame)["risk"].to_numpy()) for name in ("euroscore-logistic", "euroscore-ii"))
+    effects = random.normal(0, 0.1, 43) + np.log(2.1) * (np.arange(43) == 16)
+    risks = expit(0.05 + 0.2 * first + 0.9 * second - 0.3 * time + effects[unit])
+    frame.insert(2, "died", (random.random(patients) < risks).astype(int))
+    return frame.convert_dtypes()

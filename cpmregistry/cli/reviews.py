@@ -1,7 +1,7 @@
 """Commands that carry out a whole review."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,11 +16,15 @@ if TYPE_CHECKING:
 @command()
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put everything.")] = Path("cpm-demo"),
+    audit: Annotated[Literal["icu", "cardiac", "both"], typer.Option(help="Which simulated audit.")] = "both",
     pdf: Pdf = True,
     as_json: Json = False,
 ) -> None:
     """Run the whole cycle on a simulated audit."""
-    _show(cpmregistry.demo(out, pdf=pdf), as_json)
+    _show(cpmregistry.demo(out, audit="cardiac" if audit == "cardiac" else "icu", pdf=pdf), as_json)
+    if audit == "both":
+        tell("\nNow a cardiac audit, with two models and six strategies")
+        tell(f"Its report is in {cpmregistry.demo(out / 'cardiac', audit='cardiac', pdf=pdf).folder}.")
     tell(f"\nThe simulated data, the plan and the registry are in {out}. Start your own from {out / 'plan.yaml'}.")
 
 
@@ -34,6 +38,40 @@ def run(
 ) -> None:
     """Carry out a plan: validate, update, register and report."""
     _show(cpmregistry.run(plan, out=out, pdf=pdf, registry=registry), as_json)
+
+
+@command()
+def render(
+    source: Annotated[str, typer.Argument(metavar="RESULT", help="A result.json, or a registered name.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")],
+    run: Annotated[int | None, typer.Option(min=1, help="For a name: which run. Default: the latest.")] = None,
+    edition: Annotated[
+        Literal["committee", "public"], typer.Option(help="The public one hides small counts.")
+    ] = "committee",
+    hide_counts_up_to: Annotated[int | None, typer.Option(min=1, help="Default: the plan's, which is 7.")] = None,
+    sheet: Annotated[
+        list[str] | None, typer.Option(metavar="UNIT", help="Write only this unit's sheet. Repeatable.")
+    ] = None,
+    sheets: Annotated[Literal["flagged", "all"] | None, typer.Option(help="Write only these units' sheets.")] = None,
+    templates: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own templates.")] = None,
+    pdf: Pdf = True,
+    registry: Registry = None,
+) -> None:
+    """Render a past report again, without the patient data."""
+    written = cpmregistry.render(
+        source,
+        out,
+        run=run,
+        edition=edition,
+        sheets=sheets or sheet or (),
+        hide_counts_up_to=hide_counts_up_to,
+        templates=templates,
+        pdf=pdf,
+        registry=registry,
+    )
+    if written.pdf_problem:
+        tell(f"Warning: {written.pdf_problem}")
+    print(*written.files, sep="\n")
 
 
 def _show(done: "Run", as_json: bool) -> None:

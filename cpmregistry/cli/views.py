@@ -7,6 +7,7 @@ from cpmregistry.cli.terminal import heading, say, table
 from cpmregistry.cohort.account import Account
 from cpmregistry.hooks import Plugins, Table
 from cpmregistry.report.formats import FLAG_WORDS, cell, interval, number, p_value, percent, period, span
+from cpmregistry.report.layouts import Layout
 from cpmregistry.spec import card
 from cpmregistry.spec.model import Model
 from cpmregistry.study.units import UnitAudit
@@ -99,3 +100,13 @@ def show_tables(tables: Iterable[Table]) -> None:
     for each in tables:
         heading(each.title)
         table(each.header, [list(map(cell, row)) for row in each.rows], right=each.numeric_columns)
+
+
+def show_layouts(layouts: Iterable[Layout]) -> None:
+    for layout in layouts:
+        heading(layout.title)
+        blanks = [""] * (len(layout.header) - 1)
+        indent = "  " * any(len(row) == 1 for row in layout.rows)
+        rows = ([row[0], *blanks] if len(row) == 1 else [indent + row[0], *row[1:]] for row in layout.rows)
+        table(layout.header, rows, right=range(1, len(layout.header)))
+        say(layout.note) if layout.note else None

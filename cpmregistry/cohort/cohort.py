@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,7 @@ class Cohort:
     units: Labels | None = None
     dates: Floats | None = None  # days since 1970, NaN where not recorded
     predictors: Mapping[str, Input] = field(default_factory=dict)  # inputs that a strategy may add to a model
+    groups: Mapping[str, Labels] = field(default_factory=dict)  # the plan's subgroups
     scorers: list[Scorer] = field(default_factory=list, repr=False, compare=False)
 
     @property
@@ -43,17 +45,20 @@ class Cohort:
     def events(self) -> int:
         return int(self.outcome.sum())
 
-    @property
+    @cached_property
     def window(self) -> tuple[date, date] | None:
         if self.dates is None or np.isnan(self.dates).all():
             return None
         return calendar_date(np.nanmin(self.dates)), calendar_date(np.nanmax(self.dates))
 
-    @property
+    @cached_property
     def months(self) -> NDArray[np.int64]:
         """Calendar months since January 1970. Meaningless where there is no date."""
-        days = np.zeros(self.patients) if self.dates is None else np.nan_to_num(self.dates)
-        return days.astype(np.int64).view("datetime64[D]").astype("datetime64[M]").view(np.int64)
+        if self.dates is None or self.window is None:
+            return np.zeros(self.patients, dtype=np.int64)
+        first, last = (int(day_number(day)) for day in self.window)
+        by_day = np.arange(first, last + 1).astype("datetime64[D]").astype("datetime64[M]").view(np.int64)
+        return by_day[np.nan_to_num(self.dates - first).astype(np.intp)]
 
     def within(self, samples: Iterable[Sample]) -> Mask:
         """The patients whose date falls in the period of any of these samples."""
@@ -72,6 +77,7 @@ class Cohort:
             units=None if self.units is None else self.units[rows],
             dates=None if self.dates is None else self.dates[rows],
             predictors=self.predictors,
+            groups={name: group[rows] for name, group in self.groups.items()},
             scorers=[scorer.take(rows, inputs, len(rows)) for scorer in self.scorers],
         )
 

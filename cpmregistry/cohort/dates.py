@@ -54,6 +54,9 @@ def stray_dates(days: Floats) -> Mask:
     distinct, share = np.flatnonzero(counts) + known.min(), np.cumsum(counts[counts > 0])[:-1] / len(known)
     gaps = np.diff(distinct)
     apart = (gaps > _STRAY_GAP) | ((gaps > 90) & (distinct[1:] > day_number(date.today())))
+    # A nearer gap counts too, if it is long for these data and only a row or three lie beyond it.
+    alone = np.minimum(share, 1 - share) * len(known) < 3.5
+    apart |= alone & (gaps > max(180, 5 * np.median(gaps) if len(gaps) else 0))
     first = distinct[1:][apart & (share <= 0.01)].max(initial=-np.inf)
     last = distinct[:-1][apart & (share >= 0.99)].min(initial=np.inf)
     return (days < first) | (days > last)

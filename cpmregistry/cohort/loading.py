@@ -1,7 +1,8 @@
 """From data to cohorts, for one model or for several and the new predictors that a strategy may add."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +11,10 @@ from cpmregistry.cohort.account import Account, Loss
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.reading import Data, read_table
-from cpmregistry.cohort.screening import Screening, screen
+from cpmregistry.cohort.screening import ALREADY_FITTED, Screening, screen
 from cpmregistry.cohort.settings import DataSettings
-from cpmregistry.errors import CpmError
+from cpmregistry.cohort.subgroups import Subgroup
+from cpmregistry.errors import CpmError, Stale
 from cpmregistry.spec.inputs import is_usable_name
 from cpmregistry.spec.merging import harmonised
 from cpmregistry.spec.model import Model
@@ -27,16 +29,21 @@ class Patients:
     given: Sequence[Model]
     models: Sequence[Model]  # the same, with names that clash qualified
     screenings: Sequence[Screening]  # one for each model, then one for any new predictors
+    _own: dict[int, tuple[Cohort, Account]] = field(default_factory=dict, repr=False)
 
     def own(self, position: int = 0) -> tuple[Cohort, Account]:
         """The patients that this model applies to and can score."""
-        screening = self.screenings[position]
-        return _analysed(screening.everyone, is_missing(screening.reasons), screening.account)
+        if position not in self._own:
+            screening = self.screenings[position]
+            self._own[position] = _analysed(screening.everyone, is_missing(screening.reasons), screening.account)
+        return self._own[position]
 
     @cached_property
     def common(self) -> tuple[Cohort, Account]:
         """The patients that every model can score, and that have every new predictor."""
         first, *others = self.screenings
+        if not others:
+            return self.own()
         kept, losses, had_event = is_missing(first.reasons), list(first.account.left_out), first.everyone.outcome == 1
         headings = [*(model.heading for model in self.models[1:]), "New predictors"]
         for heading, other in zip(headings, others, strict=False):
@@ -64,7 +71,12 @@ def load_cohort(model: Model, data: Data, settings: DataSettings) -> tuple[Cohor
 
 
 def load_patients(
-    given: Sequence[Model], data: Data, settings: DataSettings, predictors: Sequence[str] = ()
+    given: Sequence[Model],
+    data: Data,
+    settings: DataSettings,
+    predictors: Sequence[str] = (),
+    after: date | None = None,
+    groups: Mapping[str, Subgroup] = {},
 ) -> Patients:
     if settings.outcome is None:
         raise CpmError("Name the outcome: a column, or an expression such as status == 'Dead'.")
@@ -72,20 +84,24 @@ def load_patients(
         raise CpmError(f"Give the predictor '{awkward[0]}' a plain name, and map that name to its column.")
     models = harmonised(given, settings.inputs)
     inputs = [name for model in models for name in model.inputs] + list(predictors)
-    mapper = ColumnMapper(read_table(data, settings.columns_named(inputs)), settings, inputs)
-    screenings = [screen(model, mapper) for model in models]
+    mapper = ColumnMapper(
+        read_table(data, settings.columns_named(inputs, [group.of for group in groups.values()])), settings, inputs
+    )
+    screenings = [screen(model, mapper, after, {} if i else groups) for i, model in enumerate(models)]
     if predictors:
         first = models[0]
         defined = {**{k: v for model in reversed(models) for k, v in model.inputs.items()}, **first.inputs}
         new = {n: defined.get(n) or mapper.inferred_input(n) for n in predictors if n not in first.derived}
         equation: dict[str, object] = dict.fromkeys(("intercept", "covariance", "multiplier")) | {"coefficients": {}}
-        screening = screen(first.changed(**equation, inputs=first.inputs | new, to_estimate=predictors), mapper)
+        screening = screen(first.changed(**equation, inputs=first.inputs | new, to_estimate=predictors), mapper, after)
         screenings.append(replace(screening, everyone=replace(screening.everyone, predictors=new)))
     return Patients(given, models, screenings)
 
 
 def _analysed(everyone: Cohort, kept: Mask, account: Account) -> tuple[Cohort, Account]:
     if not np.any(kept):
+        if fitted := next((loss for loss in account.left_out if loss.reason.startswith(ALREADY_FITTED)), None):
+            raise Stale(f"The data are stale: no patient can be analysed but those f{fitted.reason[1:]}.")
         losses = listed((f"{loss.reason} ({loss.patients:,})" for loss in account.left_out), 8)
         raise CpmError(" ".join([f"No row of {account.source} can be analysed: {losses}.", *account.notes]))
     return everyone if kept.all() else everyone.take(kept), account

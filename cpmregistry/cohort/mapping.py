@@ -87,7 +87,12 @@ class ColumnMapper(Evaluator):
         if kind == "category":
             return Input(type=kind, levels=self._levels_in(labels(self.mapped(source, kind))))
         values = self.numbers(source, "number")
-        return Input(type="boolean" if np.isin(values[~np.isnan(values)], (0, 1)).all() else "number")
+        distinct = np.unique(values[~np.isnan(values)])
+        if 2 < len(distinct) <= 6 and (distinct % 1 == 0).all():
+            self.notes.append(
+                f"The predictor {name} is taken as a number. If its values are codes, recode them as labels."
+            )
+        return Input(type="boolean" if np.isin(distinct, (0, 1)).all() else "number")
 
     def _levels_in(self, values: Labels) -> tuple[str, ...]:
         levels = distinct_labels(sorted(values.levels, key=natural_order))

@@ -1,7 +1,8 @@
 """Deciding, for every row of a table, whether the model can score it, and if not, why."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -9,14 +10,17 @@ from cpmregistry.cohort.account import Account, Loss, Tally, UnappliedExclusion,
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.settings import EVERY_COLUMN, DataSettings
+from cpmregistry.cohort.subgroups import Subgroup
 from cpmregistry.cohort.table import Table, header_key
 from cpmregistry.errors import CpmError
 from cpmregistry.spec.expression import ExpressionError, names_in, tests_for_missing
 from cpmregistry.spec.merging import QUALIFIER
 from cpmregistry.spec.model import Model, Rule
 from cpmregistry.spec.scoring import Scorer
-from cpmregistry.spec.values import Fault, Labels, Mask, Values, constant, is_missing
+from cpmregistry.spec.values import Fault, Labels, Mask, Values, constant, day_number, is_missing
 from cpmregistry.words import counted, did_you_mean, listed, quotable
+
+ALREADY_FITTED = "From the period that fitted the model"
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,18 @@ class Screening:
     everyone: Cohort
     reasons: Labels  # missing where the row is analysed
     account: Account
+    considered: Mask  # inside the filter and the period
+    exclusions: dict[str, Mask]  # everyone whom each rule applies to
+
+    @property
+    def incomplete(self) -> Mask:
+        return self.reasons.lookup([loss.incomplete for loss in self.account.left_out], False)
 
 
-def screen(model: Model, mapper: ColumnMapper) -> Screening:
+def screen(
+    model: Model, mapper: ColumnMapper, after: date | None = None, groups: Mapping[str, Subgroup] = {}
+) -> Screening:
+    """With `after`, and dates in the data, only later patients are analysed."""
     table, settings = mapper.table, mapper.settings
     mapper.faults = []
     absent = _absent_inputs(model, mapper)
@@ -50,8 +63,16 @@ def screen(model: Model, mapper: ColumnMapper) -> Screening:
         inputs=inputs,
         units=mapper.units(settings.unit) if settings.unit else None,
         dates=mapper.dates(settings.date) if settings.date else None,
+        groups={name: group.read(mapper) for name, group in groups.items()},
         scorers=[scorer],
     )
+    if after and everyone.dates is not None:
+        ledger.leave_out(everyone.dates <= day_number(after), f"{ALREADY_FITTED} (up to {after})", by_design=True)
+        undated = np.isnan(everyone.dates) & ~np.any(
+            [np.zeros(table.size, bool), *(f.rows for f in mapper.faults)], axis=0
+        )
+        ledger.leave_out(undated, "No date, so may have fitted the model")
+    considered = ledger.kept.copy()
 
     def behind(rule: Rule) -> list[str]:
         return model.inputs_behind(names_in(rule.when))
@@ -86,6 +107,7 @@ def screen(model: Model, mapper: ColumnMapper) -> Screening:
         *((fault, fault.rows & matters) for fault in (*mapper.faults[filter_faults:], *scorer.faults)),
     ]
     invalid = _judge(faults, table, settings)
+    exclusions = {rule.reason: applies == 1 for rule, applies in verdicts}
     had_event = everyone.outcome == 1
     account = Account(
         source=table.name,
@@ -99,7 +121,7 @@ def screen(model: Model, mapper: ColumnMapper) -> Screening:
         treated_as_missing=invalid,
         notes=tuple(dict.fromkeys(mapper.notes)),
     )
-    return Screening(everyone, Labels(ledger.codes, tuple(ledger.reasons)), account)
+    return Screening(everyone, Labels(ledger.codes, tuple(ledger.reasons)), account, considered, exclusions)
 
 
 class _Ledger:

@@ -1,6 +1,6 @@
 """How a table's columns become a model's inputs, the outcome, the unit and the date."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Annotated, Literal, Self
 
@@ -47,11 +47,11 @@ class DataSettings(Record):
         kept = {name: source for name, source in self.inputs.items() if name.partition(QUALIFIER)[0] in stems}
         return self.model_copy(update={"inputs": kept})
 
-    def columns_named(self, inputs: list[str]) -> list[str]:
+    def columns_named(self, inputs: Sequence[str], further: Sequence[str] = ()) -> list[str]:
         """Every name that could be a column to read."""
         roles = filter(None, (self.outcome, self.unit, self.date, self.where))
         names, unmapped = [], [*inputs, *(name.partition(QUALIFIER)[0] for name in inputs)]
-        for text in (*roles, *self.inputs.values(), *(name for name in unmapped if name not in self.inputs)):
+        for text in (*roles, *further, *self.inputs.values(), *(name for name in unmapped if name not in self.inputs)):
             names.append(text)
             with suppress(ExpressionError):
                 names += names_in(text)

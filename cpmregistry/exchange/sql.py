@@ -91,7 +91,7 @@ def _read_input(compiler: Compiler, name: str, spec: Input, cell: str, dialect: 
         limits += [f"{value} = FLOOR({value})"] if spec.whole else []
         value = case([(" AND ".join(limits), value)]) if limits else value
     else:
-        meanings = {text(key): [key] for key in keys}
+        meanings = {text(label_key(level)): _lowered_forms(level) for level in spec.levels or ()}
         for spelling, truth in () if keys else TRUTH_WORDS.items():
             meanings.setdefault(number(truth), []).append(spelling)
         for spellings in meanings.values():
@@ -102,6 +102,12 @@ def _read_input(compiler: Compiler, name: str, spec: Input, cell: str, dialect: 
         assumed = text(label_key(spec.missing)) if isinstance(spec.missing, str) else number(spec.missing)
         compiler.define(name, case([(f"{word} IS NULL", assumed)], valid))
     return f"{word} IS NOT NULL AND {valid} IS NULL"
+
+
+def _lowered_forms(level: str) -> list[str]:
+    """What LOWER may make of the level's usual spellings. In SQLite it changes only A to Z."""
+    spellings = (level, level.lower(), level.upper(), level.capitalize())
+    return sorted({label_key(level), level.lower(), *(spelling.encode().lower().decode() for spelling in spellings)})
 
 
 def _risk(compiler: Compiler, model: Model) -> str:

@@ -38,6 +38,25 @@ def level_of(text: str) -> tuple[str, str] | None:
     return (match["wrapped"] or match["name"], match["level"].strip()) if match else None
 
 
+def _in_our_notation(text: str) -> str:
+    """R's `factor(nyha)2`, and Stata's `2.nyha`, `1b.nyha` and `c.age#c.age`."""
+    text = re.sub(r"\b(?:as\.)?factor\((\w+)\)([^:]+)", r"\1[\2]", text)
+    factors = [re.sub(r"^([0-9]+)(?:b|bn|o)?\.([^\W0-9]\w*)$", r"\2[\1]", part) for part in text.split("#")]
+    return ":".join(factor.removeprefix("c.") for factor in factors) if len(factors) > 1 else factors[0]
+
+
+def refuse_doubtful_colons(terms: Sequence[Term]) -> None:
+    """In a typed table, `sex:male` may be a level or a product. A product's factors have rows of their own."""
+    alone = {term.text.strip() for term in terms}
+    for term in terms:
+        factors = factors_of(term.text.strip())
+        if len(factors) == 2 and all(f.isidentifier() for f in factors) and not alone.issuperset(factors):
+            raise CpmError(
+                f"'{term.text}' could be a level or a product. "
+                f"Write {factors[0]}[{factors[1]}] or {' * '.join(factors)}."
+            )
+
+
 class Equation:
     """Terms gathered into the fields of a model, with inputs made for those that `into` does not define."""
 
@@ -66,7 +85,7 @@ class Equation:
                 raise CpmError(
                     f"{self.into.name} also needs coefficients for {listed(absent)}. Give 0 to leave one out."
                 )
-            content = dict(self.into) | done | {"to_estimate": (), "covariance": None}
+            content = dict(self.into) | done | {"to_estimate": (), "covariance": None, "state": None}
         defined = {*content["inputs"], *content["derived"], *self.known}
         for term in self.levels.keys() - defined:
             self.inputs[term] |= {"type": "category", "levels": list(self.levels[term])}
@@ -81,7 +100,10 @@ class Equation:
             "intercept": self.numbers[INTERCEPT],
             "coefficients": {t: self._by_level(t) if t in self.levels else self.numbers[t] for t in self.order},
         }
-        return checked(Model, content | dict(fields), "The imported model")
+        model = checked(Model, content | dict(fields), "The imported model")
+        if absent := [column for column in (self.into.columns if self.into else ()) if column not in model.columns]:
+            raise CpmError(f"The table has no coefficient for {listed(absent, 8)}. Give 0 to leave a term out.")
+        return model
 
     def covariance(self, model: Model, names: Sequence[str] | None, matrix: Floats) -> Covariance:
         """Without names, the rows follow the order of the terms."""
@@ -102,6 +124,10 @@ class Equation:
         spec = self.into.inputs.get(term) if self.into else None
         levels_are_known = term in self.known and not (spec and spec.levels_from_data)
         blanks = [level for level, value in levels.items() if value is None]
+        if len(blanks) > 1:
+            raise CpmError(
+                f"The levels {listed(blanks)} of {term} have no coefficient. Only the reference may lack one."
+            )
         references = blanks or (
             [] if levels_are_known else [level for level, value in levels.items() if value == 0][:1]
         )
@@ -110,7 +136,9 @@ class Equation:
         return {level: value or 0.0 for level, value in levels.items() if level not in references}
 
     def _add(self, term: Term) -> str:
-        text = term.text.strip()
+        text = _in_our_notation(term.text.strip())
+        if term.coefficient in (None, 0) and (category := level_of(text)) and label_key(category[1]) == "false":
+            return text  # the reference of a yes/no input
         if (category := level_of(text)) and label_key(category[1]) != "true":
             name, level = self._input(category[0], term), category[1]
             if level in self.levels.setdefault(name, {}) or name in self.numbers:
@@ -142,9 +170,12 @@ class Equation:
     def _formula(self, text: str, term: Term) -> str | None:
         """The name of a derived variable for `log(x)`, `I(x^2)`, `a:b` or `age > 70`; None for a plain name."""
         expression = re.sub(r"\b(np|numpy)\.|\bI(?=\()", "", text).replace("^", "**")
-        expression = re.sub(r"\bln(?=\()", "log", expression)
+        expression = re.sub(r"(?i)\b(ln|log)(?=\()", "log", expression)
+        expression = re.sub(r"(?i)\blog(10|2)(\([^()]*\))", r"(log\2 / log(\1))", expression)
         factors = factors_of(expression)
-        if len(factors) == 1 and not re.search(rf"[*<>]|==|\b({'|'.join(FUNCTIONS)})\(|^\(.*\)$", expression):
+        if len(factors) == 1 and not re.search(
+            rf"[*<>]|==|(/| [+-]) *[0-9.]+\)?$|\b({'|'.join(FUNCTIONS)})\(|^\(.*\)$", expression
+        ):
             return None
         for i, factor in enumerate(factors):
             if (category := level_of(factor)) and label_key(category[1]) == "true":
@@ -156,8 +187,12 @@ class Equation:
             sources = names_in(expression)
         except ExpressionError as error:
             raise CpmError(f"The term '{text}' is neither a name nor an expression. {error}") from None
+        if len(sources) > 1 and term.details:
+            raise CpmError(
+                f"The term '{text}' has several inputs. Give each one's {listed(term.details)} on its own row."
+            )
         for source in sources:
-            self.inputs.setdefault(source, {"type": "number"})
+            self.inputs[source] = {"type": "number", **self.inputs.get(source, {}), **term.details}
         words = text
         for symbol, word in {">=": " from ", "<=": " up to ", ">": " over ", "<": " under ", ":": " by "}.items():
             words = words.replace(symbol, word)

@@ -10,7 +10,7 @@ from cpmregistry.records import Record
 class Table(Record):
     title: str
     header: tuple[str, ...]
-    rows: tuple[tuple[str | float | None, ...], ...]
+    rows: tuple[tuple[str | int | float | None, ...], ...]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -20,7 +20,7 @@ class Table(Record):
 
     @property
     def numeric_columns(self) -> list[int]:
-        return [i for i in range(len(self.header)) if any(isinstance(row[i], float) for row in self.rows)]
+        return [i for i in range(len(self.header)) if any(isinstance(row[i], int | float) for row in self.rows)]
 
 
 class Series(Record):

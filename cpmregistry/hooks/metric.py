@@ -118,6 +118,7 @@ class Metric:
     better: Literal["higher", "lower", "nearer"] = "nearer"  # nearer to the ideal
     decimals: int = 3
     skewed: bool = False  # summarise it over resamples by the median
+    resampled: bool = True  # compute it in every random split unless asked otherwise
 
     def estimate(self, predictions: Predictions) -> Estimate:
         try:

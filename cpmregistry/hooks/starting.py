@@ -30,8 +30,21 @@ def with_predictors(model: Model, cohort: Cohort, names: Sequence[str]) -> Model
         raise NotEstimable(f"The model already has {listed(present)}, so it is not a new predictor.")
     inputs = model.inputs | {name: cohort.predictors[name] for name in names if name in cohort.predictors}
     wider = model.model_copy(update={"inputs": inputs, "covariance": None}) if names else model
+    for name in names:
+        if _identifies_units(cohort.variables(wider)[name], cohort):
+            raise NotEstimable(f"{name} identifies the unit. In the model, it would make every unit look as expected.")
     zeros = {name: zero_coefficient(cohort.variables(wider)[name]) for name in names}
     return wider.model_copy(update={"coefficients": model.coefficients | zeros})
+
+
+def _identifies_units(values: Values, cohort: Cohort) -> bool:
+    if cohort.units is None:
+        return False
+    numbers, codes = values.codes if isinstance(values, Labels) else values, cohort.units.codes
+    of_unit = np.full(len(cohort.units.levels) + 1, np.nan)
+    of_unit[codes] = numbers
+    present = of_unit[:-1][cohort.units.counts() > 0]
+    return bool(((of_unit[codes] == numbers) | (codes < 0)).all()) and 1 < len(present) == len(set(present))
 
 
 def zero_coefficient(values: Values) -> float | dict[str, float]:

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from numbers import Integral
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.errors import NotEstimable
@@ -35,6 +36,13 @@ class Update:
     series: Sequence[Series] = ()
     used: Mask | None = None  # the patients that it learned from, if not all
 
+    def is_well_formed(self) -> bool:
+        single = ((self.model, Model), (self.summary, str), (self.parameters, Integral))
+        several = ((self.held, str), (self.tables, Table), (self.series, Series))
+        return all(isinstance(value, kind) for value, kind in single) and all(
+            isinstance(items, list | tuple) and all(isinstance(item, kind) for item in items) for items, kind in several
+        )
+
 
 class Strategy(ABC):
     """Takes models and returns a model. Raise `NotEstimable` to say why it cannot."""
@@ -45,6 +53,10 @@ class Strategy(ABC):
     options: ClassVar[type[Options]] = Options
     needs: ClassVar[tuple[Need, ...]] = ("equation", "both outcomes")
     combines: ClassVar[bool] = False  # it is given every model, not just the one in use
+
+    def __init_subclass__(cls) -> None:
+        if unknown := set(cls.needs) - set(get_args(Need)):
+            raise TypeError(f"{cls.__name__} needs {listed(unknown)}; choose from {listed(get_args(Need))}")
 
     @abstractmethod
     def fit(self, models: Sequence[Model], cohort: Cohort, options: Any) -> Update:

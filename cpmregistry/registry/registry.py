@@ -90,6 +90,13 @@ class Registry:
             raise Tampered(label)
         return checked(Model, content, label)
 
+    def runs(self, name: str) -> list[Ran]:
+        return [event for event in self.histories.get(name, ()) if isinstance(event, Ran)]
+
+    def result(self, run: Ran) -> Result:
+        label = f"The result of the run of {run.name} on {run.recorded_at:%Y-%m-%d}"
+        return checked(Result, self.ledger.document(run.result, label), label)
+
     def describe(self, version: Registered) -> Version:
         label = f"The record of {version.name}@{version.version}"
         provenance = checked(Provenance, self.ledger.document(version.provenance, label), label)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec
+from weakref import WeakKeyDictionary
 
 import matplotlib as mpl
 from markupsafe import Markup, escape
@@ -43,6 +44,7 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.2,
     "svg.fonttype": "none",
 }
+_HOVER_TEXTS: WeakKeyDictionary[Any, Sequence[str]] = WeakKeyDictionary()
 P = ParamSpec("P")
 
 
@@ -50,7 +52,7 @@ def canvas(height: float, columns: int = 1, rows: int = 1, legend: float = 0.0) 
     """Axes with fixed margins, which are much quicker than measured ones. `legend` is inches kept below."""
     figure = Figure(figsize=(PAGE_WIDTH, height))
     margins = {"left": 0.085, "right": 0.98, "top": 1 - 0.25 / height, "bottom": (0.45 + legend) / height}
-    axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw={**margins, "wspace": 0.27, "hspace": 0.5})
+    axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw={**margins, "wspace": 0.27, "hspace": 0.48})
     return figure, list(axes.ravel())
 
 
@@ -64,6 +66,21 @@ def label_steps(axes: Any, steps: Sequence[str], most: int) -> None:
     axes.set_xticks(places, [shortened(steps[place], 12) for place in places])
 
 
+def name_on_hover(points: Any, texts: Sequence[str]) -> None:
+    points.set_gid(f"points-{len(points.axes.lines)}")
+    _HOVER_TEXTS[points] = texts
+
+
+def _with_titles(svg: str, group: str, texts: Sequence[str]) -> str:
+    before, opening, after = svg.partition(f'<g id="{group}">')
+    remaining = iter(texts)
+
+    def titled(point: re.Match[str]) -> str:
+        return f'<use class="point"{point[1]}><title>{escape(next(remaining))}</title></use>'
+
+    return before + opening + re.sub(r"<use([^>]*)/>", titled, after, count=len(texts))
+
+
 def as_svg(description: str) -> Callable[[Callable[P, Figure]], Callable[P, Markup]]:
     """Turn a function that draws a figure into one that gives its SVG."""
 
@@ -72,8 +89,11 @@ def as_svg(description: str) -> Callable[[Callable[P, Figure]], Callable[P, Mark
         def drawn(*args: P.args, **kwargs: P.kwargs) -> Markup:
             stream = io.StringIO()
             with _styled(draw.__name__):
-                draw(*args, **kwargs).savefig(stream, format="svg", metadata=dict.fromkeys(_METADATA))
+                figure = draw(*args, **kwargs)
+                figure.savefig(stream, format="svg", metadata=dict.fromkeys(_METADATA))
             svg = stream.getvalue()
+            for line in (line for axes in figure.axes for line in axes.lines if line in _HOVER_TEXTS):
+                svg = _with_titles(svg, str(line.get_gid()), _HOVER_TEXTS[line])
             svg = re.sub(r"<defs>\s*<style.*?</defs>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
             svg = re.sub(r'<g id="[a-zA-Z0-9.]+_\d+"', "<g", svg).replace("'DejaVu Sans'", FAMILY)
             opening = f'<svg role="img" aria-label="{escape(description)}" stroke-linejoin="round"'

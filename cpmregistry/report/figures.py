@@ -19,13 +19,15 @@ from cpmregistry.report.drawing import (
     as_svg,
     canvas,
     label_steps,
+    name_on_hover,
     shortened,
 )
 from cpmregistry.report.formats import FLAG_WORDS
-from cpmregistry.report.summary import flagged, judged_expected, judged_ratio
+from cpmregistry.report.summary import gravest_first
 from cpmregistry.spec.evaluation import logit
 from cpmregistry.stats.funnel import ALARM_TAIL, ALERT_TAIL, Funnel
 from cpmregistry.study.result import Result
+from cpmregistry.study.units import Dispersion, Unit
 from cpmregistry.study.validation import Calibration
 from cpmregistry.words import printable
 
@@ -98,17 +100,20 @@ def _calibration_pair(series: Sequence[Curve]) -> Figure:
 
 
 @as_svg("Funnel plot of each unit’s ratio of observed to expected events")
-def funnel(result: Result) -> Figure:
-    assert result.dispersion
-    figure, (axes,) = canvas(4.3, legend=0.45)
-    units = [unit for unit in result.units if unit.limits]
-    expected = np.array([judged_expected(result, unit) for unit in units], dtype=float)
-    ratios = np.array([judged_ratio(result, unit) for unit in units], dtype=float)
+def funnel(all_units: Sequence[Unit], dispersion: Dispersion, event: str, only: str | None = None) -> Figure:
+    """With `only`, that unit is marked, and the others are unnamed and unflagged dots."""
+    figure, (axes,) = canvas(3.0 if only else 4.3, legend=0.3 if only else 0.45)
+    units, centre = [unit for unit in all_units if not unit.note], dispersion.policy.centre
+    if only:  # in order of size, so that the order of the points names nobody
+        units = [u if u.unit == only else u.model_copy(update={"unit": "", "flag": "none"}) for u in units]
+        units.sort(key=lambda unit: unit.expected)
+    expected = np.array([unit.expected_centred if centre else unit.expected for unit in units], dtype=float)
+    ratios = np.array([unit.observed for unit in units]) / expected
     wide = expected.max() > 40 * expected.min()
     ends = (expected.min() / 1.3, expected.max() * 1.4) if wide else (0, expected.max() * 1.12)
     grid = np.geomspace(ends[0] or expected.min() / 20, ends[1], 300)
 
-    applied = result.dispersion.funnel
+    applied = dispersion.funnel
     for tail, label, dashes in ((ALARM_TAIL, "99.8% limits", "-"), (ALERT_TAIL, "95% limits", "--")):
         lower, upper = applied.limits(grid, tail)
         axes.fill_between(grid, lower, upper, color=PALE, alpha=0.4, linewidth=0)
@@ -125,17 +130,23 @@ def funnel(result: Result) -> Figure:
         if (rows := np.array([unit.flag == flag for unit in units])).any():
             size = 6 if flag != "none" else 4 if len(units) < 100 else 2.2
             look = {"markerfacecolor": face, "markeredgecolor": edge, "markersize": size, "clip_on": False}
-            axes.plot(expected[rows], shown[rows], marker, label=FLAG_WORDS[flag] or "Not flagged", **look)
+            label = FLAG_WORDS[flag] or ("Units" if only else "Not flagged")
+            (points,) = axes.plot(expected[rows], shown[rows], marker, label=label, **look)
+            if not only:
+                name_on_hover(points, [f"{units[i].unit}: {ratios[i]:.2f}" for i in np.flatnonzero(rows)])
 
     axes.set(xscale="log" if wide else "linear", xlim=ends, ylim=(0, top), ylabel="Observed ÷ expected")
-    axes.set_xlabel(f"Expected {printable(result.plan.event)}s" + (" (log scale)" if wide else ""))
+    axes.set_xlabel(f"Expected {printable(event)}s" + (" (log scale)" if wide else ""))
     if wide:
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     position = {unit.unit: (x, y) for unit, x, y in zip(units, expected, shown, strict=True)}
-    named = units if len(units) <= _MOST_LABELS else flagged(result)[:_MOST_LABELS]
+    named = units if len(units) <= _MOST_LABELS else gravest_first(units, centre)[:_MOST_LABELS]
+    if only:
+        named = [unit for unit in units if unit.unit == only]
+        axes.plot(*position[only], "o", markersize=11, markerfacecolor="none", markeredgecolor=INK, clip_on=False)
     _name_points(axes, {unit.unit: position[unit.unit] for unit in named})
-    figure.legend(loc="lower center", ncols=4)
+    figure.legend(loc="lower center", ncols=5 if only else 4)
     return figure
 
 
@@ -153,7 +164,7 @@ def _name_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
     for name, (x, y) in places.items():
         text = shortened(name, 22)
         width = 4.6 * len(text)
-        for dx, dy in ((5, -3), (-5 - width, -3), (-width / 2, 5), (-width / 2, -12), (5, 5), (5, -12)):
+        for dx, dy in ((7, -3), (-7 - width, -3), (-width / 2, 5), (-width / 2, -12), (5, 5), (5, -12)):
             box = (x + dx, y + dy, x + dx + width, y + dy + 7)
             clear = all(box[2] < b[0] or b[2] < box[0] or box[3] < b[1] or b[3] < box[1] for b in taken)
             if clear and box[2] < right_edge:

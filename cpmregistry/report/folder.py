@@ -10,7 +10,16 @@ from typing import Self
 from cpmregistry.disk import explained
 from cpmregistry.errors import CpmError
 
-REPORT_FILES = ("result.json", "report.html", "report.pdf", "units.csv", "candidate.yaml")
+REPORT_FILES = (
+    "result.json",
+    "report.html",
+    "report.pdf",
+    "units.csv",
+    "tables.xlsx",
+    "candidate.yaml",
+    "public",
+    "sheets",
+)
 
 
 class ReportFolder:
@@ -58,7 +67,11 @@ class ReportFolder:
         return [folder / name for name in self.names]
 
     def _set_earlier_report_aside(self) -> None:
-        if earlier := [name for name in {*REPORT_FILES, *self.names} if (self.path / name).exists()]:
+        if earlier := [
+            name
+            for name in {*(REPORT_FILES if "report.html" in self.names else ()), *self.names}
+            if (self.path / name).exists()
+        ]:
             (self.path / "earlier").mkdir(exist_ok=True)
             (shelf := self.scratch / "earlier").mkdir()
             shelf = _renamed_to_free_name(shelf, self.path / "earlier" / "report")

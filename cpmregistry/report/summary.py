@@ -1,17 +1,16 @@
 """The three answers on page 1, in words for a reader who is not a statistician."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
-from cpmregistry.report.formats import number, percent
+from cpmregistry.report.formats import day, number, percent
 from cpmregistry.study.recommendation import Check
 from cpmregistry.study.result import Result
 from cpmregistry.study.units import Unit
 from cpmregistry.words import counted, listed, named_units
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     question: str
     headline: str
     tone: Literal["good", "bad", "open"]
@@ -19,14 +18,27 @@ class Answer:
 
 
 def answers(result: Result) -> list[Answer]:
-    return [_fitness(result), _advice(result), _attention(result)]
+    advice = _advice(result)
+    return [_fitness(result), advice._replace(sentences=[*advice.sentences, *_next_review(result)]), _attention(result)]
+
+
+def _next_review(result: Result) -> list[str]:
+    due = result.plan.due_after(result.run_at.date())
+    return [f"Look again by {day(due)}."] if due else []
 
 
 def flagged(result: Result) -> list[Unit]:
-    """The units outside the limits, gravest first."""
-    order = ("alarm", "alert", "low-alarm", "low-alert")
-    units = [unit for unit in result.units if unit.flag != "none"]
-    return sorted(units, key=lambda unit: (order.index(unit.flag), -abs((judged_ratio(result, unit) or 1) - 1)))
+    return gravest_first(result.units, result.plan.units.centre)
+
+
+def gravest_first(units: Iterable[Unit], centre: bool) -> list[Unit]:
+    """The units outside the limits."""
+
+    def gravity(unit: Unit) -> tuple[int, float]:
+        ratio = (unit.oe_centred if centre else unit.oe) or 0
+        return ("alarm", "alert", "low-alarm", "low-alert").index(unit.flag), -abs(ratio - 1)
+
+    return sorted((unit for unit in units if unit.flag != "none"), key=gravity)
 
 
 def judged_expected(result: Result, unit: Unit) -> float | None:
@@ -56,6 +68,12 @@ def cautions(result: Result) -> list[str]:
             f"Risk changed during the period: even under the new model, the latest third of patients had "
             f"{_gap(recent.estimate.value or 0)} expected. Consider fitting it to a more recent period.",
         )
+    if result.recommendation.fit_for_use == "met":
+        groups = (
+            f"{name}: {each.label}" for name, own in result.breakdown.subgroups.items() for each in own if each.off
+        )
+        if off := listed(groups, 4):
+            found.append(f"The model fits overall, but not in some subgroups ({off}).")
     if account.not_applied:
         reasons = listed((rule.reason for rule in account.not_applied), 3)
         found.append(
@@ -127,8 +145,7 @@ def _advice(result: Result) -> Answer:
         reason = "No update brought a clear and material gain."
         if advice.basis == "recovered":
             reason = "Every update did worse than it on the latest patients."
-        again = [f"Review it again in {result.plan.every}."] if result.plan.every else []
-        return Answer(question, "Keep the model in use.", "good", [reason, *again])
+        return Answer(question, "Keep the model in use.", "good", [reason])
     if advice.trial is None:
         reason = "No update could be fitted and tested on these data."
         if advice.patients_needed:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cpmregistry.study.coverage import Coverage
-from cpmregistry.study.units import Limits, Unit
 
 MOST_PERIODS = 16
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -29,25 +28,12 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return stream.getvalue()
 
 
-def unit_rows(units: Sequence[Unit]) -> tuple[list[str], list[list[object]]]:
-    plain = [field for field in Unit.model_fields if not field.startswith("limits") and field != "note"]
-    lines = list(Limits.model_fields)
-    header = [*plain, *(f"limit_{line}" for line in lines), *(f"poisson_{line}" for line in lines), "note"]
-    return header, [
-        [
-            *(getattr(unit, field) for field in plain),
-            *(getattr(limits, line, None) for limits in (unit.limits, unit.limits_poisson) for line in lines),
-            unit.note,
-        ]
-        for unit in units
-    ]
-
-
 @dataclass(frozen=True)
 class CoverageTable:
     period_word: str
     periods: list[str]
     patients: dict[str, list[int]]
+    incomplete: dict[str, list[int]]
 
 
 def coverage_table(coverage: Coverage) -> CoverageTable:
@@ -68,4 +54,8 @@ def coverage_table(coverage: Coverage) -> CoverageTable:
         return [totals[period] for period in periods]
 
     word = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}.get(length, f"{length // 12} years")
-    return CoverageTable(word, list(map(label, periods)), {u: pooled(c) for u, c in coverage.patients.items()})
+    return CoverageTable(
+        word,
+        list(map(label, periods)),
+        *({u: pooled(c) for u, c in each.items()} for each in (coverage.patients, coverage.incomplete)),
+    )

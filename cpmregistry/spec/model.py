@@ -157,6 +157,11 @@ class Model(Record):
         return (*self.coefficients, *self.to_estimate)
 
     @property
+    def fitted_until(self) -> date | None:
+        """The date of the latest patient known to have fitted it."""
+        return max((step.data.last_date for step in self.updates if step.data.last_date), default=None)
+
+    @property
     def results(self) -> tuple[str, ...]:
         """The variables that a patient needs in order to be scored."""
         return (*([SCORE] if self.score else []), *self.terms)

@@ -39,6 +39,11 @@ class Labels:
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
+    def members(self) -> list[NDArray[np.intp]]:
+        """The row numbers of each level, in their order."""
+        order = np.argsort(self.codes.astype(np.int16) if len(self.levels) < 2**15 else self.codes, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.codes + 1, minlength=len(self.levels) + 1)))[1:-1]
+
     def recoded(self, levels: Sequence[str]) -> "Labels":
         """The same labels as codes into `levels`. Any other label becomes missing."""
         if self.levels == levels:

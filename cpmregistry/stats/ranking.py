@@ -55,15 +55,19 @@ class Ranking:
         totals = (self.patients, self.events, self.patients * self.risks)
         return Groups(*(np.add.reduceat(total, starts) for total in totals))
 
+    def placements(self) -> tuple[Floats, Floats]:
+        """At each risk, the share of survivors that an event there outranks, and of events that outrank a survivor."""
+        survivors = self.patients - self.events
+        below = [(np.cumsum(counts) - counts / 2) / counts.sum() for counts in (survivors, self.events)]
+        return below[0], 1 - below[1]
+
     def c_index(self) -> tuple[float, float | None]:
         """The c index and DeLong's standard error."""
-        survivors = self.patients - self.events
-        classes = (self.events, survivors)
+        classes = (self.events, self.patients - self.events)
         sizes = [float(members.sum()) for members in classes]
         if 0 in sizes:
             raise NotEstimable("The c index needs patients with the outcome and patients without it.")
-        event_scores = (np.cumsum(survivors) - survivors / 2) / sizes[1]
-        survivor_scores = 1 - (np.cumsum(self.events) - self.events / 2) / sizes[0]
+        event_scores, survivor_scores = self.placements()
         c = float(self.events @ event_scores / sizes[0])
         if 1 in sizes:
             return c, None

@@ -1,33 +1,46 @@
-"""Which units reported in which months."""
+"""Which units reported in which months, and how complete their records were."""
 
 import numpy as np
 
-from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.cohort.screening import Screening
 from cpmregistry.records import Record
+from cpmregistry.spec.values import Mask, is_missing
 
 
 class Coverage(Record):
-    months: tuple[str, ...]  # those with any patient, as 2024-03
-    patients: dict[str, tuple[int, ...]]  # by unit, then month
+    months: tuple[str, ...]  # those with any eligible patient, as 2024-03
+    patients: dict[str, tuple[int, ...]]  # analysed, by unit and then month
+    incomplete: dict[str, tuple[int, ...]]  # left out for missing or invalid data; only units with any
 
     def stopped_early(self) -> list[str]:
         """Units with no patients in the last three months, although their earlier rate predicts ten or more."""
         return [
             unit
             for unit, counts in self.patients.items()
-            if not any(counts[-3:]) and 3 * sum(counts) >= 10 * len(np.trim_zeros(counts))
+            if any(counts) and not any(counts[-3:]) and 3 * sum(counts) >= 10 * len(np.trim_zeros(counts))
         ]
 
 
-def find_coverage(cohort: Cohort) -> Coverage | None:
-    if cohort.units is None or cohort.dates is None or cohort.window is None:
+def find_coverage(screening: Screening) -> Coverage | None:
+    everyone, analysed = screening.everyone, is_missing(screening.reasons)
+    if everyone.units is None or everyone.dates is None:
         return None
-    known = ~np.isnan(cohort.dates) & (cohort.units.codes >= 0)
-    months, month_codes = np.unique(cohort.months[known], return_inverse=True)
-    shape = (len(cohort.units.levels), len(months))
-    cells = cohort.units.codes[known].astype(np.intp) * shape[1] + month_codes
-    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    units, incomplete = everyone.units, screening.incomplete
+    known = ~np.isnan(everyone.dates) & (units.codes >= 0) & (analysed | incomplete)
+    if not known.any():
+        return None
+    months = everyone.months[known]
+    first, width = months.min(), np.ptp(months) + 1
+    cells = units.codes[known].astype(np.intp) * width + months - first
+
+    def counts(rows: Mask) -> np.ndarray:
+        return np.bincount(cells[rows[known]], minlength=len(units.levels) * width).reshape(-1, width)
+
+    kept, lost = counts(analysed), counts(incomplete)
+    present = np.flatnonzero((kept + lost).sum(axis=0))
+    rows = list(zip(units.levels, kept[:, present].tolist(), lost[:, present].tolist(), strict=True))
     return Coverage(
-        months=tuple(map(str, months.astype("datetime64[M]"))),
-        patients={unit: row.tolist() for unit, row in zip(cohort.units.levels, counts, strict=True) if row.any()},
+        months=tuple(map(str, (present + first).astype("datetime64[M]"))),
+        patients={unit: own for unit, own, missing in rows if any(own) or any(missing)},
+        incomplete={unit: missing for unit, _, missing in rows if any(missing)},
     )

@@ -1,12 +1,15 @@
 """The plan: everything about a review that is decided before the data are seen."""
 
+import calendar
 import re
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from cpmregistry.cohort.settings import DataSettings, Source
+from cpmregistry.cohort.subgroups import Subgroup
 from cpmregistry.records import CommaSeparated, FormatNumber, Record, read_record
 from cpmregistry.stats.funnel import Method
 
@@ -35,9 +38,8 @@ class PlanData(DataSettings):
     outcome: Source = Field(description="True or 1 where the patient had the outcome.")
 
 
-class StrategyChoice(Record):
-    name: str
-    options: dict[str, Any] = {}
+class Choice(Record):
+    """Written as `name`, or as `name: {option: value}`."""
 
     @classmethod
     def short_form(cls) -> dict[str, Any]:
@@ -46,13 +48,29 @@ class StrategyChoice(Record):
     @model_validator(mode="before")
     @classmethod
     def _from_short_forms(cls, content: Any) -> Any:
-        """`refit`, or `refit: {shrink: zero}`."""
         if isinstance(content, str):
             return {"name": content}
         if isinstance(content, dict) and len(content) == 1 and "name" not in content:
             ((name, options),) = content.items()
-            return {"name": name, "options": options or {}}
+            is_flat = "options" not in cls.model_fields and isinstance(options or {}, dict)
+            return {"name": name, **(options or {})} if is_flat else {"name": name, "options": options or {}}
         return content
+
+
+class StrategyChoice(Choice):
+    name: str
+    options: dict[str, Any] = {}
+
+
+class DesignChoice(Choice):
+    name: Literal["time", "units", "bootstrap"]
+    splits: int | None = Field(None, ge=1, le=10_000, description="Random splits (200), or later periods (1).")
+    cut: date | None = Field(None, description="For time: the first day held back. By default, the last third.")
+    strategies: Annotated[tuple[StrategyChoice, ...], CommaSeparated] = Field((), description="By default, the plan's.")
+
+    @property
+    def count(self) -> int:
+        return self.splits or (1 if self.name == "time" else 200)
 
 
 class Criteria(Record):
@@ -71,6 +89,9 @@ class UnitPolicy(Record):
     centre: bool = Field(True, description="Flag units against their peers, after an intercept update.")
     interval: Literal["exact", "byar", "normal"] = "exact"
     minimum_patients: int = Field(1, ge=1, description="Smaller units are listed, but not judged.")
+    charts: Literal["flagged", "all", "none"] = Field("flagged", description="Which units get VLAD and CUSUM charts.")
+    odds_ratio: float = Field(2, gt=1, le=10, description="The change that the CUSUM is tuned to, in each direction.")
+    run_length: int = Field(10_000, ge=100, le=10**7, description="Patients between a CUSUM's false signals.")
 
 
 class Plan(Record):
@@ -86,6 +107,15 @@ class Plan(Record):
     strategies: Annotated[tuple[StrategyChoice, ...], CommaSeparated, Field(min_length=1)] = Field(
         default_factory=lambda: tuple(StrategyChoice(name=name) for name in ("intercept", "logistic", "refit"))
     )
+    designs: Annotated[tuple[DesignChoice, ...], CommaSeparated] = Field((), description="Further comparisons.")
+    subgroups: dict[str, Subgroup] = Field({}, max_length=30)
+    backtest: StrategyChoice | None = Field(None, description="Replay the history, updating with this strategy.")
+    period: Literal["after-fitting", "all"] = Field(
+        "after-fitting", description="Which patients judge an updated model."
+    )
+    public: bool = Field(False, description="Also write the public edition.")
+    hide_counts_up_to: int = Field(7, ge=1, description="In the public edition.")
+    sheets: Literal["none", "flagged", "all"] = Field("none", description="Which units get a sheet of their own.")
     criteria: Criteria = Field(default_factory=Criteria)
     units: UnitPolicy = Field(default_factory=UnitPolicy)
     seed: int = Field(1, ge=0)
@@ -93,6 +123,20 @@ class Plan(Record):
     simulated: bool = Field(False, description="Says on every page that the data are simulated.")
     plugins: Annotated[tuple[str, ...], CommaSeparated] = Field((), description="Python files, which the run executes.")
     templates: str | None = Field(None, description="A folder of templates that replace the built-in ones.")
+
+    def due_after(self, last: date) -> date | None:
+        return due_after(self.every, last)
+
+
+def due_after(every: str | None, last: date) -> date | None:
+    """The day of the next review. A month after 31 January is the last day of February."""
+    if every is None:
+        return None
+    count, unit = int(every.split()[0]), every.split()[1].removesuffix("s")
+    if unit in ("day", "week"):
+        return last + timedelta(days=count * (7 if unit == "week" else 1))
+    year, month = divmod(12 * last.year + last.month - 1 + count * {"month": 1, "quarter": 3, "year": 12}[unit], 12)
+    return date(year, month + 1, min(last.day, calendar.monthrange(year, month + 1)[1]))
 
 
 def read_plan(path: Path) -> Plan:

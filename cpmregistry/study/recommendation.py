@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from cpmregistry.hooks import Estimate
+from cpmregistry.hooks import Estimate, Plugins, Predictions
 from cpmregistry.records import Record
 from cpmregistry.study.comparison import Comparison, Trial
 from cpmregistry.study.plan import Criteria
@@ -38,16 +38,25 @@ class Recommendation(Record):
 def calibration_checks(
     metrics: Mapping[str, Estimate], patients: int, comparison: Comparison, criteria: Criteria
 ) -> list[Check]:
-    slope = criteria.slope_tolerance
     checks = [
         level_check(metrics["oe_ratio"], patients, criteria),
-        _check("spread", metrics["cox_beta"], (1 - slope, 1 + slope), patients, lambda x: x),
+        _spread_check(metrics["cox_beta"], patients, criteria),
     ]
     # A drift can cancel out over the whole period. The latest third can fail the model, but need not prove it fit.
     recent = level_check(comparison.in_use.metrics["oe_ratio"], patients, criteria)
     if comparison.design == "time" and recent.verdict != "unclear":
         checks.insert(1, recent.model_copy(update={"criterion": "recent"}))
     return checks
+
+
+def calibration_fails(predictions: Predictions, criteria: Criteria, plugins: Plugins) -> bool:
+    ratio, slope = (plugins.metrics[name].estimate(predictions) for name in ("oe_ratio", "cox_beta"))
+    checks = (level_check(ratio, 1, criteria), _spread_check(slope, 1, criteria))
+    return any(check.verdict == "failed" for check in checks)
+
+
+def _spread_check(slope: Estimate, patients: int, criteria: Criteria) -> Check:
+    return _check("spread", slope, (1 - criteria.slope_tolerance, 1 + criteria.slope_tolerance), patients, lambda x: x)
 
 
 def level_check(ratio: Estimate, patients: int, criteria: Criteria) -> Check:
@@ -76,7 +85,7 @@ def recommend(checks: Sequence[Check], in_use: Trial, trials: Sequence[Trial], c
     fits_now = any(check.criterion == "recent" and check.verdict == "met" for check in checks)
     if fits_now and all(_clearly_below(trial.gain, -negligible) for trial in scored):
         return Recommendation(action="keep", basis="recovered", **found)
-    adequate = [trial for trial in scored if not _clearly_above(trial.behind_best, negligible)]
+    adequate = [trial for trial in scored if not clearly_above(trial.behind_best, negligible)]
     choice = min(adequate, key=lambda trial: trial.parameters)
     tied_for_best = choice.behind_best is not None and abs(choice.behind_best.value or 0) < 1e-12
     return Recommendation(
@@ -121,11 +130,11 @@ def _gain_check(gain: Estimate, scale: float, criteria: Criteria) -> Check:
     """Catches wrong weights, which can leave the level and the spread looking right."""
     share = Estimate.wald((gain.value or 0) / scale, (gain.se or 0) / scale)
     verdict: Verdict = "met" if (share.upper or 0) <= criteria.material_gain else "unclear"
-    verdict = "failed" if _clearly_above(share, criteria.material_gain) else verdict
+    verdict = "failed" if clearly_above(share, criteria.material_gain) else verdict
     return Check(criterion="weights", estimate=share, lowest=None, highest=criteria.material_gain, verdict=verdict)
 
 
-def _clearly_above(estimate: Estimate | None, size: float) -> bool:
+def clearly_above(estimate: Estimate | None, size: float) -> bool:
     return estimate is not None and (estimate.lower or 0) > 0 and (estimate.value or 0) > max(size, 1e-12)
 
 

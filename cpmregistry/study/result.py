@@ -1,18 +1,23 @@
 """What a review found. It holds aggregates only, and is all that a report needs."""
 
-from datetime import datetime
+from datetime import date, datetime
 from importlib.metadata import version
 from platform import python_version
 from typing import Self
 
-from cpmregistry.hooks import Metric, Series, Table
+from cpmregistry.hooks import Estimate, Plugins, Series, Table
 from cpmregistry.records import FormatNumber, Record
 from cpmregistry.spec.model import Model
+from cpmregistry.study.backtest import Backtest
+from cpmregistry.study.breakdown import Breakdown
+from cpmregistry.study.charts import UnitChart
 from cpmregistry.study.comparison import Comparison
 from cpmregistry.study.coverage import Coverage
+from cpmregistry.study.lineup import Lineup
 from cpmregistry.study.plan import Plan
 from cpmregistry.study.recommendation import Check, Recommendation
-from cpmregistry.study.units import Dispersion, Unit
+from cpmregistry.study.resampling import DesignResult
+from cpmregistry.study.units import Dispersion, Flag, Unit
 from cpmregistry.study.validation import Calibration, Validation
 
 _PACKAGES = ("cpmregistry", "numpy", "scipy", "pandas", "pyarrow", "statsmodels", "pydantic", "pluggy")
@@ -31,8 +36,12 @@ class MetricDescription(Record):
     plugin: str
 
     @classmethod
-    def of(cls, metric: Metric, plugin: str) -> Self:
-        return cls(plugin=plugin, **{key: getattr(metric, key) for key in cls.model_fields if key != "plugin"})
+    def of_all(cls, plugins: Plugins) -> dict[str, Self]:
+        keys, metrics = [key for key in cls.model_fields if key != "plugin"], plugins.metrics
+        return {
+            name: cls(plugin=str(metrics.origins[name]), **{key: getattr(metric, key) for key in keys})
+            for name, metric in metrics.items.items()
+        }
 
 
 class Registration(Record):
@@ -47,6 +56,29 @@ class Registration(Record):
         return f"{self.name}@{self.version}"
 
 
+class Earlier(Record):
+    """What the previous report found."""
+
+    run_at: datetime
+    model: str
+    first_date: date | None
+    last_date: date | None
+    patients: int
+    metrics: dict[str, Estimate]
+    ratios: dict[str, float | None]
+    flags: dict[str, Flag]
+
+    @classmethod
+    def of(cls, result: "Result") -> Self:
+        return cls(
+            **{key: getattr(result, key) for key in ("run_at", "first_date", "last_date", "patients")},
+            model=str(result.registered_model or result.model.name),
+            metrics={name: result.metrics[name] for name in ("oe_ratio", "cox_beta", "c_index")},
+            ratios={unit.unit: unit.oe_centred if result.plan.units.centre else unit.oe for unit in result.units},
+            flags={unit.unit: unit.flag for unit in result.units},
+        )
+
+
 class Result(Validation):
     format: FormatNumber
     plan: Plan
@@ -58,6 +90,12 @@ class Result(Validation):
     units: tuple[Unit, ...]
     dispersion: Dispersion | None = None
     coverage: Coverage | None = None
+    breakdown: Breakdown
+    charts: tuple[UnitChart, ...] = ()
+    lineup: Lineup | None = None
+    designs: tuple[DesignResult, ...] = ()
+    backtest: Backtest | None = None
+    earlier: Earlier | None = None
     comparison: Comparison
     recommendation: Recommendation
     candidate: Model | None = None

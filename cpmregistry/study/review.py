@@ -10,18 +10,34 @@ from cpmregistry.cohort.loading import Patients
 from cpmregistry.errors import CpmError
 from cpmregistry.hooks import Plugins, Update
 from cpmregistry.spec.values import day_number
+from cpmregistry.study.backtest import backtest
+from cpmregistry.study.breakdown import break_down
+from cpmregistry.study.charts import chart_units
 from cpmregistry.study.comparison import Comparison, compare_updates
 from cpmregistry.study.coverage import find_coverage
 from cpmregistry.study.designs import hold_back
-from cpmregistry.study.plan import Plan
+from cpmregistry.study.lineup import line_up
+from cpmregistry.study.plan import DesignChoice, Plan
 from cpmregistry.study.recommendation import Check, Recommendation, calibration_checks, level_check, recommend
+from cpmregistry.study.resampling import DesignResult, contenders, default_metrics, run_design
 from cpmregistry.study.result import MetricDescription, Result, package_versions
 from cpmregistry.study.units import audit_units
 from cpmregistry.study.updating import Recipe
 from cpmregistry.study.validation import Calibration, predict, refuse_backwards, validate
 
 
-def review(plan: Plan, patients: Patients, recipes: Sequence[Recipe], plugins: Plugins) -> Result:
+def all_recipes(plan: Plan, plugins: Plugins) -> list[Recipe]:
+    """Every strategy that the plan names anywhere, checked before any work is done."""
+    choices = (
+        *plan.strategies,
+        *(c for design in plan.designs for c in design.strategies),
+        *filter(None, [plan.backtest]),
+    )
+    return [Recipe.chosen(choice, plugins) for choice in choices]
+
+
+def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
+    recipes = [Recipe.chosen(choice, plugins) for choice in plan.strategies]
     model, (cohort, account) = patients.models[0], patients.own()
     if cohort.events in (0, cohort.patients):
         share = "None" if cohort.events == 0 else "All"
@@ -40,7 +56,6 @@ def review(plan: Plan, patients: Patients, recipes: Sequence[Recipe], plugins: P
         return recipes[position].fit_and_record(patients.models, rows, patients.given), rows
 
     comparison, recommendation, chosen = _decide(plan, checks, comparison, fitted_to_all)
-    metrics = plugins.metrics
     return Result(
         **dict(validation),
         format=1,
@@ -50,17 +65,27 @@ def review(plan: Plan, patients: Patients, recipes: Sequence[Recipe], plugins: P
         calibration=Calibration.of(predictions),
         units=units,
         dispersion=dispersion,
-        coverage=find_coverage(cohort),
+        coverage=find_coverage(patients.screenings[0]),
+        breakdown=break_down(model, cohort, predictions, plan.subgroups, plan.criteria, plugins),
+        charts=chart_units(cohort, predictions, units, plan.units),
+        lineup=line_up(patients, plugins) if len(patients.models) > 1 else None,
+        designs=tuple(_run_design(design, plan, patients, plugins) for design in plan.designs),
+        backtest=plan.backtest
+        and backtest(model, Recipe.chosen(plan.backtest, plugins), cohort, account, plan.criteria, plan.units, plugins),
         comparison=comparison,
         recommendation=recommendation,
         **(_about_candidate(*chosen, plan, comparison, account, plugins) if chosen else {}),
         other_models=tuple(patients.given[1:]),
-        metric_descriptions={
-            name: MetricDescription.of(metric, str(metrics.origins[name])) for name, metric in metrics.items.items()
-        },
+        metric_descriptions=MetricDescription.of_all(plugins),
         fingerprint=cohort.fingerprint(model),
         packages=package_versions(),
     )
+
+
+def _run_design(design: DesignChoice, plan: Plan, patients: Patients, plugins: Plugins) -> DesignResult:
+    recipes = [None, *(Recipe.chosen(choice, plugins) for choice in design.strategies or plan.strategies)]
+    entrants = contenders(patients.models, recipes)
+    return run_design(design, entrants, patients.common[0], default_metrics(design, plugins), plan.seed)
 
 
 def _about_candidate(

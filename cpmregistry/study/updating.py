@@ -55,8 +55,8 @@ class Recipe:
             raise
         except Exception as error:  # its message could quote patients' values
             raise NotEstimable(f"The plugin {self.origin} failed with {type(error).__name__}.") from error
-        if not isinstance(update, Update) or not isinstance(update.model, Model):
-            raise NotEstimable(f"The plugin {self.origin} did not return an Update with a Model.")
+        if not isinstance(update, Update) or not update.is_well_formed():
+            raise NotEstimable(f"The plugin {self.origin} did not return an Update with fields of the right types.")
         return update
 
     def fit_and_record(self, models: Sequence[Model], cohort: Cohort, parents: Sequence[Model] = ()) -> Update:

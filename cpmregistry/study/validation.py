@@ -11,6 +11,7 @@ from cpmregistry.errors import CpmError
 from cpmregistry.hooks import Estimate, Plugins, Predictions
 from cpmregistry.records import Record
 from cpmregistry.spec.model import Model
+from cpmregistry.stats.basics import expit
 from cpmregistry.stats.intervals import exact_binomial
 from cpmregistry.words import counted
 
@@ -60,7 +61,10 @@ class Calibration(Record):
 
 def predict(model: Model, cohort: Cohort, fitted_here: bool = False) -> Predictions:
     model.require_equation()
-    return Predictions(cohort.outcome, cohort.risks(model), cohort.log_odds(model), fitted_here)
+    log_odds = cohort.log_odds(model)
+    return Predictions(
+        cohort.outcome, cohort.risks(model) if model.multiplier else expit(log_odds), log_odds, fitted_here
+    )
 
 
 def measure(predictions: Predictions, plugins: Plugins) -> dict[str, Estimate]:

@@ -39,7 +39,9 @@ def error_quantile(share: float, predictions: Predictions) -> float:
 
 
 _grouped = partial(Metric, group="Hosmer–Lemeshow goodness of fit", ideal=0, better="lower", decimals=1, skewed=True)
-_smoothed = partial(Metric, group="Distance from the smoothed curve", ideal=0, better="lower", decimals=4)
+_smoothed = partial(
+    Metric, group="Distance from the smoothed curve", ideal=0, better="lower", decimals=4, resampled=False
+)
 
 GROUPED = [
     _grouped(

@@ -72,6 +72,7 @@ METRICS = [
         "Slope at that fixed intercept",
         slope_at_fixed_intercept,
         "Su’s second step. It is pulled towards 1 and its interval is too narrow, so no decision rests on it.",
+        resampled=False,
         ideal=1,
     ),
 ]

@@ -77,6 +77,11 @@ class Aggregation(Strategy):
                     f"Pooling needs the same terms, defined alike, but {first.name} and {other.name} differ in "
                     f"{listed(differing, 6)}. Use stack or average."
                 )
+        for model in (model for model in models if model.updates):
+            if cohort.within([step.data for step in model.updates]).any() or model.updates[
+                -1
+            ].data.fingerprint == cohort.fingerprint(model):
+                raise NotEstimable(f"Some of these patients fitted {model.name}, so pooling would count them twice.")
         estimates = np.array([[model.columns[column] for column in columns] for model in models])
         covariances = np.array([model.covariance.ordered(columns) for model in models if model.covariance])
         try:

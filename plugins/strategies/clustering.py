@@ -35,13 +35,16 @@ from .aggregation import pool_separately
 _FEW_UNITS = 30
 
 
-class InterceptOptions(Options):
-    intercept: Literal["mean", "refit"] = Field(
-        "mean", description="That of the average unit, or the one that makes expected equal observed."
-    )
+_INTERCEPT = "That of the average unit (mean), or the one that makes expected equal observed (refit)."
 
 
-class RandomOptions(InterceptOptions):
+class StratifiedOptions(Options):
+    # The mean is too high where small units have no events and are left out.
+    intercept: Literal["mean", "refit"] = Field("refit", description=_INTERCEPT)
+
+
+class RandomOptions(Options):
+    intercept: Literal["mean", "refit"] = Field("mean", description=_INTERCEPT)
     on: Literal["terms", "risk"] = Field("terms", description="Refit every term, or recalibrate the predicted risk.")
 
 
@@ -60,7 +63,7 @@ def _in_units(cohort: Cohort, wanted: NDArray[np.bool_] | None = None) -> tuple[
     return cohort.take(rows), codes, [cohort.units.levels[code] for code in present]
 
 
-def _finished(model: Model, cohort: Cohort, options: InterceptOptions) -> Model:
+def _finished(model: Model, cohort: Cohort, options: StratifiedOptions | RandomOptions) -> Model:
     return with_fitted_intercept(model, cohort)[0] if options.intercept == "refit" else model
 
 
@@ -69,6 +72,10 @@ def _estimates(fit: Fit, columns: Sequence[str]) -> Table:
     return Table(
         title="Estimates", header=("Term", "Coefficient", "SE"), rows=tuple(r for r in rows if r[0] in columns)
     )
+
+
+def _used(cohort: Cohort, intercept: str = "mean") -> NDArray[np.bool_] | None:
+    return cohort.units.codes >= 0 if cohort.units and intercept == "mean" else None
 
 
 def _without_unit(cohort: Cohort) -> str:
@@ -80,10 +87,10 @@ class Stratified(Strategy):
     name = "stratified-intercepts"
     label = "Stratified intercepts"
     description = "Estimates the weights within units, so that differences between units cannot distort them."
-    options = InterceptOptions
+    options = StratifiedOptions
     needs = ("equation", "both outcomes", "units")
 
-    def fit(self, models: Sequence[Model], cohort: Cohort, options: InterceptOptions) -> Update:
+    def fit(self, models: Sequence[Model], cohort: Cohort, options: StratifiedOptions) -> Update:
         assert cohort.units
         start = recalibrated(models[0], cohort)[0]
         patients, events = cohort.units.counts(), cohort.units[cohort.outcome == 1].counts()
@@ -103,7 +110,14 @@ class Stratified(Strategy):
         summary = f"The slopes were estimated within {len(names)} units{_without_unit(cohort)}"
         summary += f"; units with one outcome only say nothing about them ({listed(dropped, 8)})." if dropped else "."
         tables = [_estimates(fit, design.columns[1:shared])]
-        return Update(_finished(model, cohort, options), summary, int(free[:shared].sum()), fit.held, tables)
+        return Update(
+            _finished(model, cohort, options),
+            summary,
+            int(free[:shared].sum()),
+            fit.held,
+            tables,
+            used=_used(cohort, options.intercept),
+        )
 
 
 class RandomIntercept(Strategy):
@@ -126,7 +140,12 @@ class RandomIntercept(Strategy):
             model = rescaled(models[0], *fit.coefficients)
         summary = f"The {len(names)} units vary with SD {fit.sigma:.3f} in log odds{_without_unit(cohort)}."
         return Update(
-            _finished(model, cohort, options), summary, fit.rank + 1, fit.held, [_estimates(fit, fit.columns)]
+            _finished(model, cohort, options),
+            summary,
+            fit.rank + 1,
+            fit.held,
+            [_estimates(fit, fit.columns)],
+            used=_used(cohort, options.intercept),
         )
 
 
@@ -161,7 +180,11 @@ class Gee(Strategy):
             f"; with only {len(names)} units, the standard errors are unreliable." if len(names) < _FEW_UNITS else "."
         )
         return Update(
-            rescaled(models[0], *fit.coefficients), summary, 2 + exchangeable, tables=[_estimates(fit, fit.columns)]
+            rescaled(models[0], *fit.coefficients),
+            summary,
+            2 + exchangeable,
+            tables=[_estimates(fit, fit.columns)],
+            used=_used(cohort),
         )
 
 

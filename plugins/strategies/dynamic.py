@@ -90,6 +90,12 @@ class DynamicAverage(Strategy):
         state = models[0].state if models[0].state and models[0].state.strategy == self.name else None
         if state is None and len(models) < 2:
             raise NotEstimable(f"The strategy {self.name} needs at least two models, or one that it made itself.")
+        if strangers := [
+            model.heading for model in models[1:] if state and model.heading not in state.labels["models"]
+        ]:
+            raise NotEstimable(
+                f"{strangers[0]} cannot join an average that is under way. Start again from the members."
+            )
         union = models[0] if state else merged(models, np.zeros(len(models)))
         absorbed = [model.state.through for model in (models[:1] if state else models) if model.state]
         months, used = new_months(union, cohort, max(absorbed, default=None))
@@ -150,8 +156,12 @@ def _absorbed(months: Sequence[Month], used: NDArray[np.bool_]) -> str:
         if len(months) > 1
         else f"The month {months[0].label} was"
     )
+    sizes = [month.design.size for month in months]
+    span += " absorbed" + ", the last with so few patients that it may be unfinished," * bool(
+        3 * sizes[-1] < np.median(sizes)
+    )
     skipped = int((~used).sum())
-    return f"{span} absorbed" + (
+    return span.removesuffix(",") + (
         f" (not {skipped:,} patients without a date or from months already absorbed)" if skipped else ""
     )
 

@@ -39,6 +39,10 @@ class Belief:
 
     @classmethod
     def about(cls, model: Model, columns: Sequence[str], cohort: Cohort) -> Self:
+        if model.multiplier:
+            raise NotEstimable(
+                f"{model.name} has an O/E factor, which is not a coefficient. Update its intercept first."
+            )
         own = [column for column in columns if column in model.columns]
         covariance = model.covariance.ordered(own) if model.covariance else _early_covariance(model, own, cohort)
         return cls(np.array([model.columns.get(column, 0.0) for column in columns]), np.isin(columns, own), covariance)

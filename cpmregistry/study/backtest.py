@@ -1,0 +1,187 @@
+"""How often should the model be updated? Replay the history under each policy, predicting only later patients."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from cpmregistry.cohort.account import Account
+from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.errors import CpmError, NotEstimable
+from cpmregistry.hooks import Estimate, Plugins, Predictions
+from cpmregistry.records import Record
+from cpmregistry.spec.model import Model
+from cpmregistry.spec.values import Floats, Labels
+from cpmregistry.stats.basics import expit, mean_and_se
+from cpmregistry.study.breakdown import periods
+from cpmregistry.study.comparison import Part
+from cpmregistry.study.plan import Criteria, StrategyChoice, UnitPolicy
+from cpmregistry.study.recommendation import calibration_fails, clearly_above
+from cpmregistry.study.units import audit_units
+from cpmregistry.study.updating import Recipe
+from cpmregistry.study.validation import predict
+
+_YEAR = 12
+_SCORES = ("oe_ratio", "cox_beta", "c_index", "ici")
+
+
+class Policy(Record):
+    policy: str
+    label: str
+    updates: int = 0
+    refused: int = 0  # updates that could not be fitted, so the model stayed as it was
+    failure: str | None = None
+    metrics: dict[str, Estimate] = {}
+    log_loss: float | None = None
+    behind_best: Estimate | None = None
+    yearly_oe: tuple[float | None, ...] = ()
+    misjudged_events: float | None = None  # the sum over years of |observed − expected|
+    changed_flags: int | None = None  # unit-years flagged otherwise than by that year's own update
+    changed_flags_uncentred: int | None = None
+
+
+class Backtest(Record):
+    strategy: str
+    scored: Part  # everyone after the first year
+    undated: int
+    years: tuple[str, ...]  # the month in which each starts
+    unit_years: int | None
+    policies: tuple[Policy, ...]
+    enough: str  # the policy of fewest updates that is not clearly worse than the best
+
+
+@dataclass(frozen=True)
+class History:
+    cohort: Cohort
+    months: Labels
+
+    def between(self, start: int, end: int) -> Cohort:
+        return self.cohort.take((self.months.codes >= max(start, 0)) & (self.months.codes < end))
+
+
+# Given the model, this month and the month of its last update: the first month to refit on, or None to leave it.
+Rule = Callable[[Model, int, int], int | None]
+
+
+def backtest(
+    model: Model,
+    recipe: Recipe,
+    cohort: Cohort,
+    account: Account,
+    criteria: Criteria,
+    policy: UnitPolicy,
+    plugins: Plugins,
+) -> Backtest:
+    history = History(cohort, periods(cohort, 1))
+    length = len(history.months.levels)
+    if length < _YEAR + 6:
+        raise NotEstimable("A backtest needs each patient's date, and at least 18 months: one year to start from.")
+    later = history.months.codes >= _YEAR
+    scored, year_of = cohort.take(later), history.months.codes[later] // _YEAR
+    years = [year_of == year for year in np.unique(year_of)]
+    audits = [_Flags(scored.take(rows), model, recipe, policy, account) for rows in years] if cohort.units else []
+
+    found: list[tuple[Policy, Floats | None]] = []
+    for name, label, rule, own in _policies(history, recipe, criteria, plugins):
+        try:
+            log_odds, updates, refused = _replay(model, own, history, rule)
+        except CpmError as error:
+            found.append((Policy(policy=name, label=label, failure=str(error)), None))
+            continue
+        predictions = Predictions(scored.outcome, expit(log_odds[later]), log_odds[later])
+        totals = np.array([(scored.outcome[rows].sum(), predictions.risks[rows].sum()) for rows in years])
+        changed = np.sum(
+            [audit.changed(predictions.log_odds[rows]) for audit, rows in zip(audits, years, strict=False)], axis=0
+        )
+        entry = Policy(
+            policy=name,
+            label=label,
+            updates=updates,
+            refused=refused,
+            metrics={key: plugins.metrics[key].estimate(predictions) for key in _SCORES},
+            log_loss=predictions.log_losses.mean(),
+            yearly_oe=tuple(observed / expected if expected else None for observed, expected in totals),
+            misjudged_events=np.abs(totals[:, 0] - totals[:, 1]).sum(),
+            changed_flags=changed[0] if audits else None,
+            changed_flags_uncentred=changed[1] if audits else None,
+        )
+        found.append((entry, predictions.log_losses))
+
+    best = min((losses for _, losses in found if losses is not None), key=np.mean)
+    policies = [
+        entry
+        if losses is None
+        else entry.model_copy(update={"behind_best": Estimate.wald(*mean_and_se(losses - best))})
+        for entry, losses in found
+    ]
+    negligible = criteria.negligible_gain * float(best.mean())
+    adequate = [each for each in policies if each.behind_best and not clearly_above(each.behind_best, negligible)]
+    return Backtest(
+        strategy=recipe.label,
+        scored=Part.of(scored),
+        undated=int((history.months.codes < 0).sum()),
+        years=tuple(history.months.levels[year * _YEAR] for year in np.unique(year_of)),
+        unit_years=sum(len(audit.hindsight[0]) for audit in audits) if audits else None,
+        policies=tuple(policies),
+        enough=min(adequate, key=lambda each: each.updates).policy,
+    )
+
+
+def _policies(
+    history: History, recipe: Recipe, criteria: Criteria, plugins: Plugins
+) -> Iterator[tuple[str, str, Rule, Recipe]]:
+    def every(months: int) -> Rule:
+        return lambda model, month, last: None if (month - _YEAR) % months else month - months
+
+    def on_drift(model: Model, month: int, last: int) -> int | None:
+        start = max(last, month - _YEAR)
+        if month % 3 or not (recent := history.between(start, month)).patients:
+            return None
+        return start if calibration_fails(predict(model, recent), criteria, plugins) else None
+
+    yield "never", "Never", lambda model, month, last: None, recipe
+    for years in (3, 2, 1):
+        yield f"every-{years}", f"Every {years} years" if years > 1 else "Every year", every(years * _YEAR), recipe
+    yield "on-drift", "When drift is detected", on_drift, recipe
+    yield (
+        "dynamic",
+        "Dynamic, monthly",
+        lambda model, month, last: last,
+        Recipe.chosen(StrategyChoice(name="dynamic"), plugins),
+    )
+
+
+def _replay(model: Model, recipe: Recipe, history: History, rule: Rule) -> tuple[Floats, int, int]:
+    """Each patient's log odds under the model that was in force that month."""
+    log_odds, last, updates = np.full(history.cohort.patients, np.nan), 0, 0
+    refusals: list[CpmError] = []
+    for month, rows in list(enumerate(history.months.members()))[_YEAR:]:
+        if (start := rule(model, month, last)) is not None and (past := history.between(start, month)).patients:
+            try:
+                model, last, updates = recipe.fit([model], past).model, month, updates + 1
+            except CpmError as error:
+                refusals.append(error)
+        log_odds[rows] = history.cohort.take(rows).log_odds(model)
+    if refusals and not updates:
+        raise refusals[0]
+    return log_odds, updates, len(refusals)
+
+
+class _Flags:
+    """One year's flags, with and without centring, against those of a model updated on that very year."""
+
+    def __init__(self, cohort: Cohort, model: Model, recipe: Recipe, policy: UnitPolicy, account: Account) -> None:
+        self.cohort, self.account = cohort, account
+        self.policies = (policy, policy.model_copy(update={"centre": False}))
+        with suppress(CpmError):
+            model = recipe.fit([model], cohort).model
+        self.hindsight = self._flags(cohort.log_odds(model))
+
+    def changed(self, log_odds: Floats) -> list[int]:
+        return [int(np.sum(a != b)) for a, b in zip(self._flags(log_odds), self.hindsight, strict=True)]
+
+    def _flags(self, log_odds: Floats) -> list[np.ndarray]:
+        predictions = Predictions(self.cohort.outcome, expit(log_odds), log_odds)
+        audits = (audit_units(self.cohort, predictions, policy, self.account)[0] for policy in self.policies)
+        return [np.array([unit.flag for unit in units]) for units in audits]
