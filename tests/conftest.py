@@ -1,8 +1,10 @@
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -16,7 +18,8 @@ def own_folder(tmp_path, monkeypatch):
     """No test can reach a real registry."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CPM_REGISTRY", raising=False)
-    monkeypatch.delenv("CPM_DEBUG", raising=False)
+    for name in ("CPM_DEBUG", "CPM_USER", "CPM_KEY", "CPM_KEY_PASSPHRASE"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +27,26 @@ def public_data():
     folder = Path(os.environ.get("CPM_TEST_DATA", "unset"))
     assert folder.is_dir(), "Set CPM_TEST_DATA to the folder of public data sets (see docs/development.md)."
     return folder
+
+
+@pytest.fixture
+def postgresql():
+    """The URL of an empty database."""
+    server = os.environ.get("CPM_TEST_POSTGRESQL")
+    assert server, "Set CPM_TEST_POSTGRESQL to a server on which tests may create databases (see docs/development.md)."
+    url, name = sa.make_url(server).set(drivername="postgresql+psycopg"), f"test_{uuid.uuid4().hex}"
+    with sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool).connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield url.set(drivername="postgresql", database=name).render_as_string(hide_password=False)
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.external)])
+def registry(request, monkeypatch, tmp_path, own_folder):
+    """Makes an empty registry of each kind the default one."""
+    url = request.getfixturevalue("postgresql") if request.param == "postgresql" else f"sqlite:///{tmp_path}/own.db"
+    monkeypatch.setenv("CPM_REGISTRY", url)
+    return url
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 from scipy.special import expit
 from typer.testing import CliRunner
 
@@ -15,6 +16,7 @@ from cpmregistry.cli import app
 from cpmregistry.cohort.loading import load_cohort
 from cpmregistry.cohort.settings import DataSettings
 from cpmregistry.records import readable_yaml
+from cpmregistry.registry.database import Database
 from cpmregistry.spec.bands import ordered
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -155,3 +157,14 @@ def assert_query_scores_alike(name, dialect, execute):
         np.testing.assert_allclose(theirs[numbers].astype(float), ours[numbers], rtol=0, atol=1e-12)
         notes = ours["note"].replace("The model has no equation for risk", None)
         assert theirs["note"].fillna("").tolist() == notes.fillna("").tolist()
+
+
+def connected(location):
+    """A transaction that goes behind the registry's back."""
+    return sa.create_engine(Database(location).url, poolclass=sa.NullPool).begin()
+
+
+def sql(location, statement):
+    with connected(location) as connection:
+        result = connection.exec_driver_sql(statement)
+        return result.fetchall() if result.returns_rows else None

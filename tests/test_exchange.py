@@ -9,7 +9,16 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from helpers import assert_query_scores_alike, cpm, model_with, random_patients, reference_model, rows, simulated
+from helpers import (
+    assert_query_scores_alike,
+    connected,
+    cpm,
+    model_with,
+    random_patients,
+    reference_model,
+    rows,
+    simulated,
+)
 from ruamel.yaml import YAML
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -36,6 +45,18 @@ def in_sqlite(query, frame):
 @pytest.mark.parametrize("name", shipped_paths())
 def test_sql_gives_the_same_risks_scores_and_notes(name):
     assert_query_scores_alike(name, "sqlite", in_sqlite)
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("name", shipped_paths())
+def test_sql_gives_the_same_on_postgresql(name, postgresql):
+    def in_postgresql(query, frame):
+        with connected(postgresql) as connection:
+            frame.to_sql("patients", connection, index=False, if_exists="replace")
+            cursor = connection.connection.cursor().execute(query)
+            return pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description])
+
+    assert_query_scores_alike(name, "postgresql", in_postgresql)
 
 
 def test_sql_needs_no_column_for_an_exclusion_and_refuses_invalid_values():

@@ -1,23 +1,17 @@
 import hashlib
 import json
-import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROLES, cpm, cpm_json, model_with, reference_model, rows
+from helpers import ROLES, cpm, cpm_json, reference_model, rows, sql
 
 import cpmregistry
 from cpmregistry import CpmError
 
 
-def sql(statement, path="cpm-registry.db"):
-    with closing(sqlite3.connect(path)) as connection, connection:
-        return connection.execute(statement).fetchall()
-
-
-def test_versions_are_identified_by_their_content():
+def test_versions_are_identified_by_their_content(registry):
     first = cpm_json("register", "saps-3", "--name", "icu")
     canonical = json.dumps(first["model"], sort_keys=True, separators=(",", ":"))
     assert (first["version"], first["status"]) == (1, "candidate")
@@ -27,10 +21,10 @@ def test_versions_are_identified_by_their_content():
     assert cpm_json("register", "saps-ii", "--name", "icu")["version"] == 2
     assert [version["version"] for version in cpm_json("list")["versions"]] == [1, 2]
     assert cpmregistry.load_model("icu@1") == cpmregistry.load_model("saps-3")
-    assert any('"title": "SAPS 3"' in content for (content,) in sql("SELECT content FROM documents"))
+    assert any('"title": "SAPS 3"' in content for (content,) in sql(registry, "SELECT content FROM documents"))
 
 
-def test_an_updated_file_brings_its_lineage_with_it():
+def test_an_updated_file_brings_its_lineage_with_it(registry):
     cpmregistry.register(reference_model("A"), "audit")
     cpmregistry.update("audit@1", rows("update"), strategy="refit", **ROLES).save("new.yaml")
     cpmregistry.register("new.yaml", "audit", rows("validate"), **ROLES)
@@ -51,9 +45,9 @@ def test_an_updated_file_brings_its_lineage_with_it():
         "UPDATE events SET content = replace(content, '\"baseline\": false', '\"baseline\": true')",
     ],
 )
-def test_an_edited_version_is_refused_at_every_read(edit):
+def test_an_edited_version_is_refused_at_every_read(edit, registry):
     cpmregistry.register("saps-ii", "icu")
-    sql(edit)
+    sql(registry, edit)
     for command in (
         ["show", "icu@1"],
         ["predict", "icu@1", "--data", "x.csv"],
@@ -73,15 +67,15 @@ def test_the_option_beats_the_environment(monkeypatch):
     monkeypatch.setenv("CPM_REGISTRY", "a/env.db")
     cpm("register", "saps-3", "--name", "one")
     cpm("register", "saps-3", "--name", "two", "--registry", "sqlite:///given.db")
-    assert sql("SELECT name FROM events", "a/env.db") == [("one",)]
-    assert sql("SELECT name FROM events", "given.db") == [("two",)]
+    assert sql("a/env.db", "SELECT name FROM events") == [("one",)]
+    assert sql("given.db", "SELECT name FROM events") == [("two",)]
 
 
 def test_what_is_not_our_registry_is_left_untouched():
     Path("notes.db").write_text("not a database, but somebody's notes " * 9)
-    sql("CREATE TABLE patients (id)", "other.db")
+    sql("other.db", "CREATE TABLE patients (id)")
     cpmregistry.register("saps-3", "icu", registry="newer.db")
-    sql("UPDATE alembic_version SET version_num = '99'", "newer.db")
+    sql("newer.db", "UPDATE alembic_version SET version_num = '99'")
     for name, message in (("notes.db", "not a database"), ("other.db", "not a registry"), ("newer.db", "newer")):
         before = Path(name).read_bytes()
         with pytest.raises(CpmError, match=message):
@@ -89,10 +83,12 @@ def test_what_is_not_our_registry_is_left_untouched():
         assert Path(name).read_bytes() == before
 
 
-def test_simultaneous_writers_lose_nothing():
-    with ThreadPoolExecutor(6) as pool:
-        versions = pool.map(lambda i: cpmregistry.register(model_with(inputs={}, intercept=i), "x").version, range(12))
-    assert sorted(versions) == list(range(1, 13))
+def test_eight_processes_writing_at_once_lose_nothing(registry):
+    code = "import sys, cpmregistry as c; m = c.load_model('supplied-risk')\n"
+    code += "for i in range(5): print(c.register(m.changed(intercept=10 * int(sys.argv[1]) + i), 'x').version)"
+    writers = [subprocess.Popen([sys.executable, "-c", code, str(n)], stdout=subprocess.PIPE) for n in range(8)]
+    numbers = [int(line) for writer in writers for line in writer.communicate()[0].split()]
+    assert sorted(numbers) == list(range(1, 41)) and cpmregistry.verify().events == 40
 
 
 @pytest.mark.parametrize("name", ["../up", "a@b", "", "x y"])

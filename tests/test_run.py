@@ -162,7 +162,14 @@ def test_the_demo_finds_what_was_planted_and_leaves_a_plan_that_runs(monkeypatch
     flags = {unit["unit"]: unit["flag"] for unit in result["units"]}
     assert (flags["ICU 07"], flags["ICU 12"], result["recommendation"]["action"]) == ("alarm", "low-alarm", "update")
     assert "Simulated data" in html() and not Path("real.db").exists()
-    assert cpm_json("validate", "saps-ii", "--plan", "out/plan.yaml")["metrics"] == result["metrics"]
+    again = (
+        "demo-icu@current",
+        "--plan=out/plan.yaml",
+        "--where=admitted >= '2023-01-01'",
+        "--registry=out/cpm-registry.db",
+    )
+    assert cpm_json("validate", *again)["metrics"] == result["metrics"]
+    assert (result["registered_model"]["status"], result["earlier"]["model"]) == ("approved", "demo-icu@1")
     Path("out/plan.yaml").write_text("mine")
     assert "not the demo's" in cpm("demo", "--out", "out", status=1).stderr
 

@@ -30,7 +30,11 @@ class DataKeywords(TypedDict, total=False):
 
 
 def data_and_settings(
-    data: "Data | None", keywords: DataKeywords, models: Sequence[Model], predictors: Sequence[str] = ()
+    data: "Data | None",
+    keywords: DataKeywords,
+    models: Sequence[Model],
+    predictors: Sequence[str] = (),
+    recorded: Mapping[str, Any] = {},
 ) -> tuple[Data, DataSettings]:
     given: dict[str, Any] = {key: value for key, value in keywords.items() if value is not None}
     if plan_path := given.pop("plan", None):
@@ -40,6 +44,7 @@ def data_and_settings(
         path = Path(plan_path).parent / Path(planned.pop("path")).expanduser()
         data = path if data is None else data
         given = planned | given | {"inputs": planned["inputs"] | dict(given.get("inputs", {}))}
+    given = {**recorded, **given, "inputs": {**recorded.get("inputs", {}), **given.get("inputs", {})}}
     if data is None:
         raise CpmError("Give the data (--data), or a plan that names them (--plan).")
     return data, checked(DataSettings, given, "The data settings")

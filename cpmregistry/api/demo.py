@@ -6,11 +6,16 @@ from typing import Literal
 
 import pandas as pd
 
+from cpmregistry.api.governance import approve
 from cpmregistry.api.run import Run, run
 from cpmregistry.api.simulated import cardiac_audit, intensive_care_audit
+from cpmregistry.api.site import site
 from cpmregistry.disk import explained, write_text
 from cpmregistry.errors import CpmError
-from cpmregistry.registry.registry import DEFAULT_FILE
+from cpmregistry.progress import log
+from cpmregistry.registry.registry import DEFAULT_FILE, Registry
+
+_STATISTICIAN = "Simulated statistician"
 
 PLAN = """\
 # A simulated audit. Copy this file to start your own, and run it with: cpm run plan.yaml
@@ -18,7 +23,7 @@ format: 1
 name: demo-icu                # versions are registered under this name
 title: Intensive care audit
 simulated: true               # remove this line for real data
-model: saps-ii                # a shipped model, a model file, or a version such as demo-icu@2
+model: saps-ii                # the baseline, used until a version is approved
 data:
   path: admissions.csv        # relative to this plan
   outcome: status == 'Died'
@@ -27,7 +32,7 @@ data:
   inputs:                     # the other inputs are columns with the model's own names
     age_years: age
     bun_mg_dl_max: urea_mmol_l * 2.8
-every: 2 years
+every: 3 years
 strategies: [intercept, logistic, refit]
 subgroups:
   Age: {of: age, cuts: [45, 65, 80]}
@@ -62,18 +67,50 @@ def demo(
 ) -> Run:
     """Write simulated data and a plan to `out`, and run the plan with a registry of its own."""
     folder = Path(out)
+    plan, registry = folder / "plan.yaml", folder / DEFAULT_FILE
     if audit == "cardiac":
-        _write(folder, CARDIAC_PLAN, "operations.csv", cardiac_audit())
-    else:
-        _write(folder, PLAN, "admissions.csv", intensive_care_audit())
-    return run(folder / "plan.yaml", out=folder, registry=folder / DEFAULT_FILE, pdf=pdf)
+        _prepare(folder, CARDIAC_PLAN, {"operations.csv": cardiac_audit()})
+        return run(plan, out=folder, by=_STATISTICIAN, registry=registry, pdf=pdf)
+    patients = intensive_care_audit()
+    _prepare(
+        folder, PLAN, {"admissions.csv": patients, "admissions-to-2022.csv": patients[patients["admitted"] < "2023"]}
+    )
+    first = run(
+        plan,
+        data=folder / "admissions-to-2022.csv",
+        out=folder / "first-review",
+        by=_STATISTICIAN,
+        registry=registry,
+        pdf=pdf,
+    )
+    log.info("Approving %s, and reviewing it three years later", first.result.registered_candidate)
+    reason = "It corrects the drift that the first review found."
+    approve(
+        str(first.result.registered_candidate),
+        by="Simulated committee",
+        reason=reason,
+        effective="2023-01-01",
+        registry=registry,
+    )
+    second = run(plan, out=folder, by=_STATISTICIAN, registry=registry, pdf=pdf)
+    site(folder / "site", pdf=pdf, registry=registry)
+    return second
 
 
-def _write(folder: Path, plan: str, name: str, patients: pd.DataFrame) -> None:
-    files = {folder / "plan.yaml": plan, folder / name: patients.to_csv(index=False, lineterminator="\n")}
+def _prepare(folder: Path, plan: str, tables: dict[str, pd.DataFrame]) -> None:
+    """Write the demo's files. An earlier demo's registry is set aside, and anyone else's files stop it."""
+    files = {folder / "plan.yaml": plan}
+    files |= {folder / name: table.to_csv(index=False, lineterminator="\n") for name, table in tables.items()}
     for path, text in files.items():
         with explained("read", path):
             if path.exists() and path.read_text("utf-8", "replace") != text:
                 raise CpmError(f"{path} exists and is not the demo's. Choose another folder with --out.")
+    if (registry := folder / DEFAULT_FILE).exists():
+        with Registry.open(registry) as opened:
+            if any(event.name != "euroscore-ii" and not event.name.startswith("demo-") for event in opened.events):
+                raise CpmError(f"{registry} holds more than the demo. Choose another folder with --out.")
+        with explained("move", registry):
+            (folder / "earlier").mkdir(exist_ok=True)
+            registry.rename(folder / "earlier" / f"registry-{opened.head[:12]}.db")
     for path, text in files.items():
         write_text(path, text)

@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 from cpmregistry.errors import CpmError
 from cpmregistry.records import read_record
+from cpmregistry.schedule import NAME_PATTERN
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.shipped import shipped_paths
-from cpmregistry.study.plan import NAME_PATTERN
 from cpmregistry.words import did_you_mean, listed
 
 ModelName: TypeAlias = str | os.PathLike[str] | Model
@@ -34,9 +34,10 @@ def load_model(model: ModelName, *, registry: Location = None, folder: Path = Pa
         raise CpmError(f"The first argument is the model: a name, a path or a Model, not a {type(model).__name__}.")
     if reference := registered_name(model):
         from cpmregistry.registry.registry import Registry, locate
+        from cpmregistry.registry.versions import model_of
 
         with Registry.open(locate(registry, folder)) as opened:
-            return opened.model(opened.find(*reference))
+            return model_of(opened, opened.find(*reference))
     shipped, path = shipped_paths(), folder / Path(model).expanduser()
     if isinstance(model, str) and model.lower() in shipped:
         return read_record(Model, shipped[model.lower()])

@@ -12,7 +12,7 @@ from cpmregistry.disk import decoded, explained
 from cpmregistry.errors import CpmError
 from cpmregistry.records import checked
 from cpmregistry.registry.registry import Registry, locate
-from cpmregistry.report.files import Press
+from cpmregistry.registry.runs import result_of
 from cpmregistry.report.folder import ReportFolder
 from cpmregistry.study.result import Result
 
@@ -40,6 +40,8 @@ def render(
 
     With `sheets`, only the sheets of those units are written.
     """
+    from cpmregistry.report.files import Press  # slow to import, and not needed by those who import `Written`
+
     result = source if isinstance(source, Result) else load_result(source, run, registry)
     press = Press(result, Path(templates) if templates else None, pdf)
     if sheets:
@@ -69,8 +71,7 @@ def load_result(source: str | os.PathLike[str], run: int | None, registry: Locat
         except (ValueError, RecursionError):
             raise CpmError(f"{path} is not JSON.") from None
     with Registry.open(locate(registry)) as opened:
-        opened.history(str(source))
-        runs = opened.runs(str(source))
+        runs = opened.lineage(str(source)).runs
         if not 1 <= (run or len(runs)) <= len(runs):
             raise CpmError(f"{source} has {len(runs)} recorded run(s).")
-        return opened.result(runs[(run or len(runs)) - 1])
+        return result_of(opened, runs[(run or len(runs)) - 1])

@@ -11,13 +11,13 @@ from cpmregistry.stats.basics import Floats, expit
 OUTLYING_ICUS = {"ICU 07": 2.0, "ICU 21": 1.55, "ICU 12": 0.5}
 
 
-def intensive_care_audit(patients: int = 30_000, seed: int = 2006) -> pd.DataFrame:
-    """Three years in 30 units. SAPS II over-predicts, is too extreme, and drifts further each year."""
+def intensive_care_audit(patients: int = 48_000, seed: int = 2006) -> pd.DataFrame:
+    """Six years in 30 units. SAPS II over-predicts, is too extreme, and drifts further each year."""
     random = np.random.default_rng(seed)
     names = np.array([f"ICU {number:02}" for number in range(1, 31)])
     sizes = random.gamma(4, size=len(names))
     unit = random.choice(len(names), patients, p=sizes / sizes.sum())
-    day = np.sort(random.integers(0, 1096, patients))
+    day = np.sort(random.integers(0, 2192, patients))
     illness = random.normal(random.normal(0, 0.2, len(names))[unit])
 
     def reading(typical: float, spread: float, with_illness: float, decimals: int = 0) -> Floats:
@@ -32,7 +32,7 @@ def intensive_care_audit(patients: int = 30_000, seed: int = 2006) -> pd.DataFra
     ventilated = sometimes(expit(illness - 0.3))
     columns = {
         "icu": names[unit],
-        "admitted": np.datetime64("2023-01-01") + day,
+        "admitted": np.datetime64("2020-01-01") + day,
         "age": np.round(15 + 85 * random.beta(3.5, 2.8, patients)),
         "admission_type": random.choice(
             ["scheduled_surgical", "medical", "unscheduled_surgical"], patients, p=[0.25, 0.55, 0.2]
@@ -71,7 +71,7 @@ def intensive_care_audit(patients: int = 30_000, seed: int = 2006) -> pd.DataFra
     everyone |= dict.fromkeys(("burns", "cardiac_surgery", "transferred_out", "readmission"), "false")
     published = logit(predict("saps-ii", frame, inputs=everyone)["risk"].to_numpy())
     effects = [np.log(OUTLYING_ICUS[name]) if name in OUTLYING_ICUS else random.normal(0, 0.05) for name in names]
-    died = sometimes(expit(-0.45 + 0.82 * published - 0.15 * day / 1096 + np.array(effects)[unit]))
+    died = sometimes(expit(-0.45 + 0.82 * published - 0.2 * day / 1096 + np.array(effects)[unit]))
     frame.insert(2, "status", np.where(sometimes(0.004), "", np.where(died, "Died", "Survived")))
     return frame.convert_dtypes()
 

@@ -1,18 +1,22 @@
-"""The registry's verbs: `register`, `list`, `show` and `history`."""
+"""Reading and adding to the registry: `register`, `list`, `show`, `history` and `status`."""
 
-from datetime import datetime
-from typing import Unpack
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Unpack
 
-from cpmregistry.api.data import DataKeywords
 from cpmregistry.api.models import Location, ModelName, load_model, registered_name
-from cpmregistry.cohort.reading import Data
 from cpmregistry.records import Record, checked
-from cpmregistry.registry.events import Event, Parent, Performance, Registered
-from cpmregistry.registry.registry import Registry, Version, locate
+from cpmregistry.registry import versions
+from cpmregistry.registry.events import Event, Parent
+from cpmregistry.registry.lineage import Lineage
+from cpmregistry.registry.registry import Registry, locate
+from cpmregistry.schedule import RegistryName, due_after
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.shipped import shipped_paths
-from cpmregistry.study.plan import RegistryName
-from cpmregistry.study.result import Registration
+from cpmregistry.study.provenance import Registration
+
+if TYPE_CHECKING:
+    from cpmregistry.api.data import DataKeywords
+    from cpmregistry.cohort.reading import Data
 
 
 class Naming(Record):
@@ -39,8 +43,22 @@ class Listing(Record):
 
 class History(Record):
     name: str
-    versions: tuple[Listed, ...]
     events: tuple[Event, ...]
+
+
+class Standing(Record):
+    name: str
+    in_force: int | None
+    since: date | None  # None for a baseline, which nobody approved
+    last_review: date | None
+    next_review: date | None
+    due: bool
+    candidates: tuple[int, ...]  # awaiting a decision
+
+
+class Status(Record):
+    models: tuple[Standing, ...]
+    head: str
 
 
 def register(
@@ -48,31 +66,35 @@ def register(
     name: str,
     data: "Data | None" = None,
     *,
+    by: str | None = None,
     registry: Location = None,
-    **keywords: Unpack[DataKeywords],
-) -> Version:
+    **keywords: "Unpack[DataKeywords]",
+) -> versions.Version:
     """A new version, or the existing one with the same content. With data, its performance is recorded too."""
     checked(Naming, {"name": name}, f"'{name}'")
     loaded, sample, performance = load_model(model, registry=registry), None, None
     if data is not None or keywords.get("plan"):
         from cpmregistry.api.analysis import patients_for
-        from cpmregistry.hooks import Plugins
+        from cpmregistry.api.data import plugins_for
+        from cpmregistry.registry.runs import performance_of
         from cpmregistry.study.validation import validate
 
         cohort, account = patients_for(loaded, data, keywords)
         sample, performance = (
             cohort.sample(loaded),
-            Performance.of(validate(loaded, cohort, account, Plugins.installed())[0]),
+            performance_of(validate(loaded, cohort, account, plugins_for(keywords))[0]),
         )
     with Registry.open(locate(registry), writing=True) as opened:
-        return opened.describe(opened.register(name, loaded, data=sample, performance=performance))
+        return versions.describe(
+            opened, versions.register(opened, name, loaded, by, data=sample, performance=performance)
+        )
 
 
-def show(model: ModelName, *, registry: Location = None) -> Version | Unregistered:
+def show(model: ModelName, *, registry: Location = None) -> versions.Version | Unregistered:
     """A model, with its record if it is registered."""
     if reference := registered_name(model):
         with Registry.open(locate(registry)) as opened:
-            return opened.describe(opened.find(*reference))
+            return versions.describe(opened, opened.find(*reference), opened.day_of(reference[1]))
     loaded = load_model(model)
     return Unregistered(sha256=loaded.sha256, model=loaded)
 
@@ -80,18 +102,44 @@ def show(model: ModelName, *, registry: Location = None) -> Version | Unregister
 def list_models(*, registry: Location = None) -> Listing:
     """Every registered version, and the names of the shipped models."""
     with Registry.open(locate(registry)) as opened:
-        versions = [_listed(opened, version) for name in sorted(opened.versions) for version in opened.versions[name]]
-    return Listing(registry=opened.location, versions=tuple(versions), shipped=tuple(shipped_paths()))
+        found = [
+            entry for name in sorted(opened.lineages) for entry in listed_versions(opened.lineages[name], opened.today)
+        ]
+    return Listing(registry=opened.location, versions=tuple(found), shipped=tuple(shipped_paths()))
 
 
 def history(name: str, *, registry: Location = None) -> History:
     """All that has been recorded under a name, oldest first."""
-    name = name.partition("@")[0]
     with Registry.open(locate(registry)) as opened:
-        events = tuple(opened.history(name))
-        return History(name=name, versions=tuple(_listed(opened, v) for v in opened.versions[name]), events=events)
+        lineage = opened.lineage(name.partition("@")[0])
+    return History(name=lineage.name, events=tuple(lineage.events))
 
 
-def _listed(registry: Registry, version: Registered) -> Listed:
-    facts = {key: getattr(version, key) for key in Listed.model_fields if key != "status"}
-    return Listed(status=registry.status(version), **facts)
+def status(*, registry: Location = None) -> Status:
+    """Each model's version in force, its last and next review, and the candidates that are waiting."""
+    with Registry.open(locate(registry)) as opened:
+        return Status(
+            models=tuple(standing(opened.lineages[name], opened.today) for name in sorted(opened.lineages)),
+            head=opened.head,
+        )
+
+
+def standing(lineage: Lineage, today: date) -> Standing:
+    current, ruling, last = lineage.in_force(today), lineage.ruling_on(today), lineage.last_review
+    next_review = due_after(lineage.runs[-1].every, last.recorded_at.date()) if last else None
+    return Standing(
+        name=lineage.name,
+        in_force=current.version if current else None,
+        since=ruling.effective if ruling and current else None,
+        last_review=last.recorded_at.date() if last else None,
+        next_review=next_review,
+        due=next_review is not None and next_review <= today,
+        candidates=tuple(
+            version.version for version in lineage.versions if lineage.status(version, today) == "candidate"
+        ),
+    )
+
+
+def listed_versions(lineage: Lineage, today: date) -> list[Listed]:
+    keys = [key for key in Listed.model_fields if key != "status"]
+    return [Listed(status=lineage.status(v, today), **{key: getattr(v, key) for key in keys}) for v in lineage.versions]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Callable
@@ -75,6 +76,7 @@ def _start(
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop tidies up as Ctrl-C does
     try:
         app(prog_name="cpm")
     except Exception as error:

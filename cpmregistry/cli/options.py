@@ -9,6 +9,10 @@ from typing import Annotated, Any, Literal
 import typer
 
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A file, a shipped model, or NAME@VERSION.")]
+VersionArgument = Annotated[str, typer.Argument(metavar="NAME@N", help="A registered version.")]
+Proposer = Annotated[
+    str | None, typer.Option("--by", metavar="WHO", help="Who proposes it. Default: CPM_USER, else your login.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Registry = Annotated[
     str | None, typer.Option("--registry", metavar="PATH_OR_URL", help="Default: CPM_REGISTRY, else cpm-registry.db.")

@@ -7,10 +7,12 @@ import typer
 
 import cpmregistry
 from cpmregistry.cli.app import command, tell
-from cpmregistry.cli.options import Json, Pdf, Registry
+from cpmregistry.cli.options import Json, Pdf, Proposer, Registry
 
 if TYPE_CHECKING:
     from cpmregistry.api.run import Run
+
+_FINDINGS = ("alarm", "alert", "miscalibration", "stale")
 
 
 @command()
@@ -26,18 +28,48 @@ def demo(
         tell("\nNow a cardiac audit, with two models and six strategies")
         tell(f"Its report is in {cpmregistry.demo(out / 'cardiac', audit='cardiac', pdf=pdf).folder}.")
     tell(f"\nThe simulated data, the plan and the registry are in {out}. Start your own from {out / 'plan.yaml'}.")
+    if audit != "cardiac":
+        tell(f"Open {out / 'site' / 'index.html'} for both reviews and the approval between them.")
 
 
 @command()
 def run(
     plan: Annotated[Path, typer.Argument(metavar="PLAN", help="The plan file.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: reports/NAME-DATE beside the plan.")] = None,
+    if_due: Annotated[bool, typer.Option("--if-due", help="Do nothing until the plan's interval has passed.")] = False,
+    fail_on: Annotated[
+        list[str] | None, typer.Option(metavar="FINDING", help=f"Exit with status 3 on any of: {', '.join(_FINDINGS)}.")
+    ] = None,
+    by: Proposer = None,
     pdf: Pdf = True,
     registry: Registry = None,
     as_json: Json = False,
 ) -> None:
     """Carry out a plan: validate, update, register and report."""
-    _show(cpmregistry.run(plan, out=out, pdf=pdf, registry=registry), as_json)
+    watched = {word.strip().removesuffix("s") for text in fail_on or () for word in text.split(",")}
+    if watched - set(_FINDINGS):
+        raise typer.BadParameter(f"choose from {', '.join(_FINDINGS)}", param_hint="--fail-on")
+    from cpmregistry.api.run import Skipped
+    from cpmregistry.cli import terminal
+    from cpmregistry.errors import Stale
+
+    try:
+        done = cpmregistry.run(plan, if_due=if_due, out=out, pdf=pdf, by=by, registry=registry)
+    except Stale as stale:
+        done = Skipped(status="stale", reason=str(stale))
+    if isinstance(done, Skipped):
+        terminal.print_json(done) if as_json else terminal.say(done.reason)
+        found: dict[str, bool] = {done.status: True}
+    else:
+        _show(done, as_json)
+        flags, result = {unit.flag for unit in done.result.units}, done.result
+        found = {
+            "alarm": "alarm" in flags,
+            "alert": bool(flags & {"alarm", "alert"}),
+            "stale": bool(result.stale_since),
+        }
+        found["miscalibration"] = result.recommendation.fit_for_use == "failed"
+    raise typer.Exit(3 if any(found.get(finding) for finding in watched) else 0)
 
 
 @command()
@@ -76,9 +108,10 @@ def render(
 
 def _show(done: "Run", as_json: bool) -> None:
     from cpmregistry.cli import terminal, views
-    from cpmregistry.report.summary import answers
+    from cpmregistry.report.summary import answers, cautions
 
-    views.tell_account(done.result.cohort, filter(None, [*done.result.warnings, done.pdf_problem]))
+    warnings = [caution for caution in cautions(done.result) if "were not applied" not in caution]  # told anyway
+    views.tell_account(done.result.cohort, filter(None, [*warnings, done.pdf_problem]))
     if as_json:
         terminal.print_json(done.result)
         tell(f"The report is in {done.folder}.")

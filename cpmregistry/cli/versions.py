@@ -6,7 +6,16 @@ import typer
 
 import cpmregistry
 from cpmregistry.cli.app import command
-from cpmregistry.cli.options import DataOptions, Json, ModelArgument, Registry, with_data
+from cpmregistry.cli.options import (
+    DataOptions,
+    Json,
+    ModelArgument,
+    PluginFiles,
+    Proposer,
+    Registry,
+    VersionArgument,
+    with_data,
+)
 from cpmregistry.words import listed
 
 
@@ -16,6 +25,7 @@ def register(
     model: ModelArgument,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The name to register it under.")],
     data: DataOptions,
+    by: Proposer = None,
     registry: Registry = None,
     as_json: Json = False,
 ) -> None:
@@ -25,7 +35,7 @@ def register(
     """
     from cpmregistry.cli import terminal
 
-    version = cpmregistry.register(model, name, registry=registry, **data)
+    version = cpmregistry.register(model, name, by=by, registry=registry, **data)
     terminal.print_json(version) if as_json else terminal.say(f"{version} ({version.status}), SHA-256 {version.sha256}")
 
 
@@ -53,7 +63,7 @@ def list_models(registry: Registry = None, as_json: Json = False) -> None:
 def show(model: ModelArgument, registry: Registry = None, as_json: Json = False) -> None:
     """Print a model, and its record if it is registered."""
     from cpmregistry.cli import terminal, views
-    from cpmregistry.registry.registry import Version
+    from cpmregistry.registry.versions import Version
     from cpmregistry.report.formats import number, period
 
     shown = cpmregistry.show(model, registry=registry)
@@ -61,9 +71,14 @@ def show(model: ModelArgument, registry: Registry = None, as_json: Json = False)
         return terminal.print_json(shown)
     record = {"SHA-256": shown.sha256}
     if isinstance(shown, Version):
-        record = {"Version": f"{shown} ({shown.status})", **record, "From": listed(shown.parents)}
+        record = {
+            "Version": f"{shown} ({shown.status}{', in force' * shown.in_force})",
+            **record,
+            "From": listed(shown.parents),
+        }
         record["Recorded"] = f"{shown.recorded_at:%Y-%m-%d %H:%M} UTC by {shown.by}"
         record["Strategy"] = f"{shown.strategy}, from {shown.plugin}" if shown.strategy else ""
+        record["Decisions"] = "\n".join(f"{each.by}: {each.in_words()}" for each in shown.decisions)
         if data := shown.data:
             dates = period(data.first_date, data.last_date)
             record["Data"] = ", ".join(filter(None, [f"{data.patients:,} patients", f"{data.events:,} events", dates]))
@@ -89,3 +104,72 @@ def history(
         return terminal.print_json(found)
     rows = ([f"{event.recorded_at:%Y-%m-%d %H:%M}", event.by, event.in_words()] for event in found.events)
     return terminal.table(["Recorded (UTC)", "By", "Event"], rows)
+
+
+@command()
+def status(registry: Registry = None, as_json: Json = False) -> None:
+    """Show what is in force, what is due and what is waiting."""
+    from cpmregistry.cli import terminal
+
+    found = cpmregistry.status(registry=registry)
+    rows = [
+        [
+            each.name,
+            f"version {each.in_force}, {f'since {each.since}' if each.since else 'the baseline'}"
+            if each.in_force
+            else "none",
+            str(each.last_review or "never"),
+            f"{each.next_review or ''}{' (due)' * each.due}",
+            listed(each.candidates, 8),
+        ]
+        for each in found.models
+    ]
+    header = ["Model", "In force", "Last review", "Next review", "Waiting candidates"]
+    terminal.print_json(found) if as_json else terminal.table(header, rows)
+
+
+@command()
+@with_data()
+def diff(
+    first: Annotated[str, typer.Argument(metavar="A")],
+    second: Annotated[str, typer.Argument(metavar="B")],
+    data: DataOptions,
+    registry: Registry = None,
+    as_json: Json = False,
+) -> None:
+    """Show what changed from model A to model B.
+
+    With data, also how far patients' risks move; with an outcome and a unit too, how units' flags do.
+    """
+    from cpmregistry.cli import terminal, views
+
+    found = cpmregistry.diff(first, second, registry=registry, **data)
+    if found.impact:
+        views.tell_account(found.impact.cohort)
+    terminal.print_json(found) if as_json else views.show_difference(found)
+
+
+@command()
+@with_data("data")
+def reproduce(
+    version: VersionArgument,
+    data: DataOptions,
+    files: PluginFiles = None,
+    registry: Registry = None,
+    as_json: Json = False,
+) -> None:
+    """Refit a version from its recipe. The exit status is 1 if it differs."""
+    from cpmregistry.api.data import plugins_for
+    from cpmregistry.cli import terminal
+
+    found = cpmregistry.reproduce(version, registry=registry, plugins=plugins_for(data, files or ()), **data)
+    if as_json:
+        terminal.print_json(found)
+    else:
+        samples = {"Recorded": found.recorded, "These data": found.found}
+        rows = ([label, f"{each.patients:,}", f"{each.events:,}", each.fingerprint] for label, each in samples.items())
+        terminal.table(["", "Patients", "Events", "Fingerprint"], rows, right=(1, 2))
+        terminal.say(f"The coefficients differ by at most {found.largest_difference:.1e}.")
+        cause = "the fit differs" if found.same_data else "these are not the data that fitted it"
+        terminal.say(f"{version} is confirmed." if found.confirmed else f"{version} is NOT confirmed: {cause}.")
+    raise typer.Exit(0 if found.confirmed else 1)

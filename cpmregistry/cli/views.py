@@ -1,18 +1,22 @@
 """Results as they appear in the terminal."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from cpmregistry.cli.app import tell
 from cpmregistry.cli.terminal import heading, say, table
 from cpmregistry.cohort.account import Account
 from cpmregistry.hooks import Plugins, Table
-from cpmregistry.report.formats import FLAG_WORDS, cell, interval, number, p_value, percent, period, span
+from cpmregistry.report.formats import FLAG_WORDS, cell, coefficient, interval, number, p_value, percent, period, span
 from cpmregistry.report.layouts import Layout
 from cpmregistry.spec import card
 from cpmregistry.spec.model import Model
 from cpmregistry.study.units import UnitAudit
 from cpmregistry.study.validation import Validation
 from cpmregistry.words import counted, listed
+
+if TYPE_CHECKING:
+    from cpmregistry.api.scrutiny import Compared
 
 
 def tell_account(account: Account, warnings: Iterable[str] = ()) -> None:
@@ -110,3 +114,36 @@ def show_layouts(layouts: Iterable[Layout]) -> None:
         rows = ([row[0], *blanks] if len(row) == 1 else [indent + row[0], *row[1:]] for row in layout.rows)
         table(layout.header, rows, right=range(1, len(layout.header)))
         say(layout.note) if layout.note else None
+
+
+def show_difference(found: "Compared") -> None:
+    if found.coefficients:
+        heading("Coefficients")
+        rows = (
+            [c.term, *map(coefficient, (c.before, c.after, (c.after or 0) - (c.before or 0)))]
+            for c in found.coefficients
+        )
+        table(["Term", "Before", "After", "Change"], rows, right=(1, 2, 3))
+    if found.changes:
+        heading("Definitions")
+        table(
+            ["Part", "Item", "Before", "After"],
+            ([c.part, c.item, c.before or "–", c.after or "–"] for c in found.changes),
+        )
+    if not found.coefficients and not found.changes:
+        say("The two models score alike.")
+    if impact := found.impact:
+        heading(f"On the {counted(impact.patients, 'patient')} that both can score")
+        low, middle, high = (number(100 * impact.risk_change[share], 1) for share in ("5%", "50%", "95%"))
+        say(f"Expected events go from {number(impact.expected[0], 1)} to {number(impact.expected[1], 1)}.")
+        say(f"The median risk moves by {middle} percentage points, and 90% move by {low} to {high}.")
+        say(f"For {counted(impact.moved_over_5_points, 'patient')}, it moves by more than 5 points.")
+        moved = [
+            [unit.unit, *(number(x, 2) for x in unit.oe_centred), *unit.flag]
+            for unit in impact.units
+            if len(set(unit.flag)) > 1
+        ]
+        if impact.units:
+            say(f"Of {counted(len(impact.units), 'unit')}, {len(moved):,} would change flag.")
+        if moved:
+            table(["Unit", "Ratio before", "Ratio after", "Flag before", "Flag after"], moved, right=(1, 2))

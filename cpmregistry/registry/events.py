@@ -1,21 +1,25 @@
 """What the registry records. An event is small; it names its documents by their digests."""
 
-from datetime import datetime
-from typing import Annotated, Literal, Self
+from datetime import date, datetime
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
-from cpmregistry.hooks import Estimate
 from cpmregistry.records import Record
 from cpmregistry.spec.model import Sample
-from cpmregistry.study.validation import Validation
 from cpmregistry.words import listed
+
+WHOLE_REGISTRY = "*"
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=5000)]
 
 
 class BaseEvent(Record):
     name: str
     recorded_at: datetime
-    by: str
+    by: Words
+
+    def documents(self) -> tuple[str, ...]:
+        return ()
 
 
 class Parent(Record):
@@ -40,6 +44,12 @@ class Registered(BaseEvent):
     model: str
     provenance: str
 
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    def documents(self) -> tuple[str, ...]:
+        return self.model, self.provenance
+
     def in_words(self) -> str:
         origin = f", by {self.strategy} from {listed(self.parents)}" if self.strategy else ""
         return f"Registered version {self.version}{' as the baseline' if self.baseline else ''}: {self.title}{origin}"
@@ -50,33 +60,59 @@ class Ran(BaseEvent):
     version: int | None  # of the model in use, if it is registered under this name
     candidate: int | None
     action: str
+    failed: tuple[int, ...]  # those of the two that failed the plan's criteria
+    stale: bool  # its data held nothing new, so it does not count as a review
+    every: str | None
     data: Sample
     result: str
+
+    def documents(self) -> tuple[str, ...]:
+        return (self.result,)
 
     def in_words(self) -> str:
         reviewed = f"version {self.version}" if self.version else "the model"
         outcome = f"update to version {self.candidate}" if self.candidate else self.action
-        return f"Reviewed {reviewed} on {self.data.patients:,} patients; recommended: {outcome}"
+        opening = "Ran again, on stale data, for" if self.stale else "Reviewed"
+        return f"{opening} {reviewed} on {self.data.patients:,} patients; recommended: {outcome}"
 
 
-Event = Annotated[Registered | Ran, Field(discriminator="kind")]
+class Signable(BaseEvent):
+    account: str  # on the machine that recorded it
+    reason: Words
+    signature: str | None = None
+
+    def _signed(self) -> str:
+        return "signed" if self.signature else "unsigned"
 
 
-class Performance(Record):
-    basis: str  # which patients, in words
-    patients: int
-    events: int
-    metrics: dict[str, Estimate]
+class Decided(Signable):
+    kind: Literal["decided"] = "decided"
+    decision: Literal["approve", "reject", "retire"]
+    version: int
+    sha256: str
+    effective: date
+    overrides: tuple[str, ...] = ()  # the objections that were overridden
 
-    @classmethod
-    def of(cls, validation: Validation) -> Self:
-        basis = "apparent, on patients who fitted it" if validation.apparent else "on every patient analysed"
-        return cls(basis=basis, patients=validation.patients, events=validation.events, metrics=validation.metrics)
+    def in_words(self) -> str:
+        verb = {"approve": "Approved", "reject": "Rejected", "retire": "Retired"}[self.decision]
+        overridden = f" Overridden: {' '.join(self.overrides)}" if self.overrides else ""
+        return (
+            f"{verb} version {self.version}, effective {self.effective} ({self._signed()}): {self.reason}{overridden}"
+        )
 
 
-class Provenance(Record):
-    options: dict[str, str] | None
-    plugin: str | None
-    packages: dict[str, str]
-    data: Sample | None
-    performance: Performance | None
+class Governed(Signable):
+    """A change to the reviewers, or to how many must agree."""
+
+    kind: Literal["governed"] = "governed"
+    change: Literal["enrol", "remove", "require"]
+    reviewer: Words | None = None
+    key: str | None = None
+    approvals: int | None = Field(None, ge=1)
+
+    def in_words(self) -> str:
+        what = f"{self.approvals} approval(s)" if self.change == "require" else self.reviewer
+        return f"Voted to {self.change} {what} ({self._signed()}): {self.reason}"
+
+
+Event = Annotated[Registered | Ran | Decided | Governed, Field(discriminator="kind")]

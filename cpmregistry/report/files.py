@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,29 @@ from cpmregistry.words import did_you_mean
 Files = dict[str, bytes]
 
 
-class Press:
-    def __init__(self, result: Result, templates: Path | None, pdf: bool) -> None:
-        self.result = result
+class Printer:
+    def __init__(self, templates: Path | None, pdf: bool) -> None:
         self.pages = Pages(templates)
         self.pdf = pdf
         self.pdf_problem: str | None = None
+
+    def html(self, template: str, **context: Any) -> bytes:
+        return self.pages.render(template, **context).encode()
+
+    def document(self, stem: str, template: str, **context: Any) -> Files:
+        html = self.pages.render(template, **context)
+        files = {f"{stem}.html": html.encode()}
+        try:
+            return {f"{stem}.pdf": pdf_of(html), **files} if self.pdf else files
+        except PdfUnavailable as error:
+            self.pdf, self.pdf_problem = False, str(error)
+            return files
+
+
+class Press(Printer):
+    def __init__(self, result: Result, templates: Path | None, pdf: bool) -> None:
+        super().__init__(templates, pdf)
+        self.result = result
 
     def planned(self) -> Files:
         """All that the plan asks for."""
@@ -59,27 +77,16 @@ class Press:
         for name in wanted:
             if name not in units:
                 raise CpmError(f"The result has no unit '{name}'.{did_you_mean(name, units)}")
-            stem = safe_stem(name, taken)
+            stem = safe_stem("unit", name, taken)
             chart = next((chart for chart in self.result.charts if chart.unit == name), None)
             files |= self.document(stem, "sheet.html.j2", result=self.result, unit=units[name], chart=chart)
         return files
 
-    def document(self, stem: str, template: str, **context: Any) -> Files:
-        html = self.pages.render(template, **context)
-        files = {f"{stem}.html": html.encode()}
-        try:
-            return {f"{stem}.pdf": pdf_of(html), **files} if self.pdf else files
-        except PdfUnavailable as error:
-            self.pdf, self.pdf_problem = False, str(error)
-            return files
 
-
-def safe_stem(name: str, taken: set[str]) -> str:
+def safe_stem(kind: str, name: str, taken: set[str]) -> str:
     """A file name that is safe on any system, and not yet in `taken`."""
-    stem = base = "unit-" + re.sub(r"[\W_]+", "-", name).strip("-")[:50]
-    while stem.casefold() in taken:
-        stem = f"{base}-{len(taken) + len(stem)}"
-        base = stem
+    base = f"{kind}-" + re.sub(r"[\W_]+", "-", name).strip("-")[:50]
+    stem = next(stem for stem in chain([base], (f"{base}-{n}" for n in count(2))) if stem.casefold() not in taken)
     taken.add(stem.casefold())
     return stem
 

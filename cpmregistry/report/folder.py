@@ -2,7 +2,9 @@
 
 import shutil
 import tempfile
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Self
@@ -28,7 +30,8 @@ class ReportFolder:
     def __init__(self, path: Path, exact: bool) -> None:
         self.path = path.expanduser()
         self.exact = exact
-        self.names: list[str] = []
+        self.files: list[str] = []
+        self.names: list[str] = []  # of the files and folders at the top
 
     def __enter__(self) -> Self:
         with explained("write to", self.path):
@@ -37,6 +40,10 @@ class ReportFolder:
             # The nearest folder that exists is on the same disk, and a failed run then leaves nothing behind.
             absolute = self.path.absolute()
             home = next(folder for folder in (absolute, *absolute.parents)[not self.exact :] if folder.exists())
+            for left_behind in home.glob(".cpm-draft-*"):
+                with suppress(OSError):
+                    if time.time() - left_behind.stat().st_mtime > 24 * 3600:
+                        shutil.rmtree(left_behind)
             self.scratch = Path(tempfile.mkdtemp(prefix=".cpm-draft-", dir=home))
             self.drafts = self.scratch / "report"
             self.drafts.mkdir()
@@ -46,21 +53,23 @@ class ReportFolder:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def draft(self, files: Mapping[str, bytes]) -> None:
+        """Under numbers, so that what a killed run leaves behind cannot pass for a report."""
         with explained("write to", self.path):
-            for name, content in files.items():
-                (self.drafts / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.drafts / name).write_bytes(content)
+            for number, content in enumerate(files.values()):
+                (self.scratch / f"{number}.partial").write_bytes(content)
+        self.files = list(files)
         self.names = list(dict.fromkeys(Path(name).parts[0] for name in files))
 
     def publish(self) -> list[Path]:
         with explained("write to", self.path):
+            for number, name in enumerate(self.files):
+                (self.drafts / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.scratch / f"{number}.partial").rename(self.drafts / name)
             self.path.parent.mkdir(parents=True, exist_ok=True)
             folder = self.path
             if not self.exact:
                 folder = _renamed_to_free_name(self.drafts, self.path)
-            elif not self.path.exists():
-                self.drafts.rename(self.path)
-            else:
+            elif not _renamed_if_free(self.drafts, self.path):
                 self._set_earlier_report_aside()
                 for name in self.names:
                     (self.drafts / name).rename(self.path / name)
@@ -81,10 +90,13 @@ class ReportFolder:
 
 def _renamed_to_free_name(folder: Path, wanted: Path) -> Path:
     names = chain([wanted], (wanted.with_name(f"{wanted.name}-{number}") for number in count(2)))
-    while True:
-        name = next(name for name in names if not name.exists())
-        try:
-            return folder.rename(name)
-        except OSError:
-            if not name.exists():  # otherwise another run has just taken it
-                raise
+    return next(name for name in names if _renamed_if_free(folder, name))
+
+
+def _renamed_if_free(folder: Path, name: Path) -> bool:
+    try:
+        return not name.exists() and bool(folder.rename(name))
+    except OSError:
+        if name.exists():  # another run has just taken it
+            return False
+        raise

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from cpmregistry.report.formats import day, number, percent
+from cpmregistry.schedule import due_after
 from cpmregistry.study.recommendation import Check
 from cpmregistry.study.result import Result
 from cpmregistry.study.units import Unit
@@ -23,7 +24,7 @@ def answers(result: Result) -> list[Answer]:
 
 
 def _next_review(result: Result) -> list[str]:
-    due = result.plan.due_after(result.run_at.date())
+    due = due_after(result.plan.every, result.stale_since or result.run_at.date())
     return [f"Look again by {day(due)}."] if due else []
 
 
@@ -62,7 +63,10 @@ def status_changes(result: Result) -> list[tuple[Unit, Unit]]:
 
 def cautions(result: Result) -> list[str]:
     account, found = result.cohort, list(result.warnings)
-    if (recent := result.candidate_recent) and recent.verdict == "failed":
+    failed_checks = {check.criterion: check for check in result.candidate_checks if check.verdict == "failed"}
+    if failed_checks.keys() - {"recent"}:
+        found.insert(0, "The new model does not meet the plan’s criteria either, so approving it needs an override.")
+    if recent := failed_checks.get("recent"):
         found.insert(
             0,
             f"Risk changed during the period: even under the new model, the latest third of patients had "
@@ -85,6 +89,8 @@ def cautions(result: Result) -> list[str]:
         found.insert(0, "None of the held-back patients had the outcome. Check that their follow-up is complete.")
     elif failed := [trial.label for trial in result.comparison.trials if trial.failure]:
         found.append(f"Some ways of updating could not be used: {listed(failed, 4)}.")
+    if result.stale_since:
+        found.insert(0, f"The data are stale: they hold nothing new since the review of {day(result.stale_since)}.")
     return found
 
 
@@ -167,7 +173,9 @@ def _advice(result: Result) -> Answer:
     )
     method = f"Each of {tried} ways of updating was {tested_on}. {standing}" if tried > 1 else f"It was {tested_on}."
     version = result.registered_candidate
-    registered = f"The new model is registered as {version}; it changes nothing until it is adopted." if version else ""
+    registered = (
+        f"The new model is registered as {version}; it changes nothing until it is approved." if version else ""
+    )
     description = trial.description and f"This {trial.description[0].lower()}{trial.description[1:]}"
     return Answer(
         question,

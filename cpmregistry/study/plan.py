@@ -1,36 +1,16 @@
 """The plan: everything about a review that is decided before the data are seen."""
 
-import calendar
-import re
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from cpmregistry.cohort.settings import DataSettings, Source
 from cpmregistry.cohort.subgroups import Subgroup
 from cpmregistry.records import CommaSeparated, FormatNumber, Record, read_record
+from cpmregistry.schedule import Interval, RegistryName
 from cpmregistry.stats.funnel import Method
-
-NAME_PATTERN = r"[^\W_][\w.-]{0,99}"
-
-
-def _registry_name(name: str) -> str:
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise ValueError("use up to 100 letters, digits, hyphens, dots and underscores, such as icu-audit")
-    return name
-
-
-def _interval(text: str) -> str:
-    if not (match := re.fullmatch(r"([1-9][0-9]{0,2})? *(day|week|month|quarter|year)s?", text.strip().lower())):
-        raise ValueError("write a number of days, weeks, months, quarters or years, such as 2 years")
-    number = int(match[1] or 1)
-    return f"{number} {match[2]}{'s' if number > 1 else ''}"
-
-
-RegistryName = Annotated[str, AfterValidator(_registry_name)]
-Interval = Annotated[str, AfterValidator(_interval)]
 
 
 class PlanData(DataSettings):
@@ -104,6 +84,7 @@ class Plan(Record):
     )
     data: PlanData
     every: Interval | None = None
+    review_on_drift: bool = Field(False, description="With --if-due: drift in new patients brings a review forward.")
     strategies: Annotated[tuple[StrategyChoice, ...], CommaSeparated, Field(min_length=1)] = Field(
         default_factory=lambda: tuple(StrategyChoice(name=name) for name in ("intercept", "logistic", "refit"))
     )
@@ -123,20 +104,6 @@ class Plan(Record):
     simulated: bool = Field(False, description="Says on every page that the data are simulated.")
     plugins: Annotated[tuple[str, ...], CommaSeparated] = Field((), description="Python files, which the run executes.")
     templates: str | None = Field(None, description="A folder of templates that replace the built-in ones.")
-
-    def due_after(self, last: date) -> date | None:
-        return due_after(self.every, last)
-
-
-def due_after(every: str | None, last: date) -> date | None:
-    """The day of the next review. A month after 31 January is the last day of February."""
-    if every is None:
-        return None
-    count, unit = int(every.split()[0]), every.split()[1].removesuffix("s")
-    if unit in ("day", "week"):
-        return last + timedelta(days=count * (7 if unit == "week" else 1))
-    year, month = divmod(12 * last.year + last.month - 1 + count * {"month": 1, "quarter": 3, "year": 12}[unit], 12)
-    return date(year, month + 1, min(last.day, calendar.monthrange(year, month + 1)[1]))
 
 
 def read_plan(path: Path) -> Plan:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from cpmregistry.hooks import Estimate, Plugins, Predictions
 from cpmregistry.records import Record
-from cpmregistry.study.comparison import Comparison, Trial
+from cpmregistry.study.comparison import Trial
 from cpmregistry.study.plan import Criteria
 
 Verdict = Literal["met", "failed", "unclear"]
@@ -36,15 +36,14 @@ class Recommendation(Record):
 
 
 def calibration_checks(
-    metrics: Mapping[str, Estimate], patients: int, comparison: Comparison, criteria: Criteria
+    metrics: Mapping[str, Estimate], patients: int, recent_ratio: Estimate | None, criteria: Criteria
 ) -> list[Check]:
     checks = [
         level_check(metrics["oe_ratio"], patients, criteria),
         _spread_check(metrics["cox_beta"], patients, criteria),
     ]
     # A drift can cancel out over the whole period. The latest third can fail the model, but need not prove it fit.
-    recent = level_check(comparison.in_use.metrics["oe_ratio"], patients, criteria)
-    if comparison.design == "time" and recent.verdict != "unclear":
+    if recent_ratio and (recent := level_check(recent_ratio, patients, criteria)).verdict != "unclear":
         checks.insert(1, recent.model_copy(update={"criterion": "recent"}))
     return checks
 

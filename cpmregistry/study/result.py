@@ -1,8 +1,6 @@
 """What a review found. It holds aggregates only, and is all that a report needs."""
 
 from datetime import date, datetime
-from importlib.metadata import version
-from platform import python_version
 from typing import Self
 
 from cpmregistry.hooks import Estimate, Plugins, Series, Table
@@ -15,16 +13,11 @@ from cpmregistry.study.comparison import Comparison
 from cpmregistry.study.coverage import Coverage
 from cpmregistry.study.lineup import Lineup
 from cpmregistry.study.plan import Plan
+from cpmregistry.study.provenance import Registration
 from cpmregistry.study.recommendation import Check, Recommendation
 from cpmregistry.study.resampling import DesignResult
 from cpmregistry.study.units import Dispersion, Flag, Unit
 from cpmregistry.study.validation import Calibration, Validation
-
-_PACKAGES = ("cpmregistry", "numpy", "scipy", "pandas", "pyarrow", "statsmodels", "pydantic", "pluggy")
-
-
-def package_versions() -> dict[str, str]:
-    return {"python": python_version()} | {package: version(package) for package in _PACKAGES}
 
 
 class MetricDescription(Record):
@@ -42,18 +35,6 @@ class MetricDescription(Record):
             name: cls(plugin=str(metrics.origins[name]), **{key: getattr(metric, key) for key in keys})
             for name, metric in metrics.items.items()
         }
-
-
-class Registration(Record):
-    """Where a model stands in the registry."""
-
-    name: str
-    version: int
-    sha256: str
-    status: str
-
-    def __str__(self) -> str:
-        return f"{self.name}@{self.version}"
 
 
 class Earlier(Record):
@@ -102,8 +83,14 @@ class Result(Validation):
     candidate_units: tuple[Unit, ...] = ()
     candidate_tables: tuple[Table, ...] = ()
     candidate_series: tuple[Series, ...] = ()
-    candidate_recent: Check | None = None  # its O/E in the latest third
+    candidate_checks: tuple[Check, ...] = ()  # against the same criteria, on the patients that fitted it
     registered_candidate: Registration | None = None
     metric_descriptions: dict[str, MetricDescription]
     fingerprint: str
     packages: dict[str, str]
+    stale_since: date | None = None  # an earlier review saw all these data
+    chain_head: str | None = None  # of the registry, once this run was recorded; so not in the stored copy
+
+    @property
+    def candidate_fails(self) -> bool:
+        return any(check.verdict == "failed" for check in self.candidate_checks)

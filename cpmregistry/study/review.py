@@ -18,9 +18,10 @@ from cpmregistry.study.coverage import find_coverage
 from cpmregistry.study.designs import hold_back
 from cpmregistry.study.lineup import line_up
 from cpmregistry.study.plan import DesignChoice, Plan
-from cpmregistry.study.recommendation import Check, Recommendation, calibration_checks, level_check, recommend
+from cpmregistry.study.provenance import package_versions
+from cpmregistry.study.recommendation import Check, Recommendation, calibration_checks, recommend
 from cpmregistry.study.resampling import DesignResult, contenders, default_metrics, run_design
-from cpmregistry.study.result import MetricDescription, Result, package_versions
+from cpmregistry.study.result import MetricDescription, Result
 from cpmregistry.study.units import audit_units
 from cpmregistry.study.updating import Recipe
 from cpmregistry.study.validation import Calibration, predict, refuse_backwards, validate
@@ -49,7 +50,8 @@ def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
     common, common_account = patients.common if any(recipe.reaches_further for recipe in recipes) else (cohort, account)
     comparison = compare_updates(patients.models, recipes, common, hold_back(common, plan.seed), plugins)
     comparison = comparison.model_copy(update={"not_common": common_account.left_out[len(account.left_out) :]})
-    checks = calibration_checks(validation.metrics, cohort.patients, comparison, plan.criteria)
+    recent = comparison.in_use.metrics["oe_ratio"] if comparison.design == "time" else None
+    checks = calibration_checks(validation.metrics, cohort.patients, recent, plan.criteria)
 
     def fitted_to_all(position: int) -> tuple[Update, Cohort]:
         rows = common if recipes[position].reaches_further else cohort
@@ -93,12 +95,14 @@ def _about_candidate(
 ) -> dict[str, Any]:
     model = update.model
     facts: dict[str, Any] = {"candidate": model, "candidate_tables": update.tables, "candidate_series": update.series}
+    predictions = predict(model, cohort)
     if cohort.units:
-        facts["candidate_units"] = audit_units(cohort, predict(model, cohort), plan.units, account)[0]
+        facts["candidate_units"] = audit_units(cohort, predictions, plan.units, account)[0]
+    metrics, recent = {name: plugins.metrics[name].estimate(predictions) for name in ("oe_ratio", "cox_beta")}, None
     if comparison.design == "time" and cohort.dates is not None and comparison.held_back.first_date:
         latest = cohort.take(cohort.dates >= day_number(comparison.held_back.first_date))
-        ratio = plugins.metrics["oe_ratio"].estimate(predict(model, latest))
-        facts["candidate_recent"] = level_check(ratio, cohort.patients, plan.criteria)
+        recent = plugins.metrics["oe_ratio"].estimate(predict(model, latest))
+    facts["candidate_checks"] = tuple(calibration_checks(metrics, cohort.patients, recent, plan.criteria))
     return facts
 
 

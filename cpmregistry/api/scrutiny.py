@@ -1,0 +1,156 @@
+"""Looking closely at versions: `diff` and `reproduce`."""
+
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from cpmregistry.api.data import DataKeywords, data_and_settings, plugins_for
+from cpmregistry.api.models import Location, ModelName, load_models, registered_name
+from cpmregistry.api.run import patients_of
+from cpmregistry.cohort.account import Account
+from cpmregistry.cohort.loading import load_patients
+from cpmregistry.cohort.reading import Data
+from cpmregistry.errors import CpmError
+from cpmregistry.hooks import Plugins
+from cpmregistry.records import Record
+from cpmregistry.registry.registry import Registry, locate
+from cpmregistry.registry.runs import largest_difference, result_of
+from cpmregistry.registry.versions import model_of
+from cpmregistry.spec.difference import Difference, difference
+from cpmregistry.spec.model import Model, Sample, Source
+from cpmregistry.spec.shipped import shipped_model, shipped_paths
+from cpmregistry.study.plan import StrategyChoice, UnitPolicy, read_plan
+from cpmregistry.study.units import Flag, audit_units
+from cpmregistry.study.updating import Recipe
+from cpmregistry.study.validation import predict
+
+REPRODUCED_WITHIN = 1e-6
+
+
+class UnitMove(Record):
+    unit: str
+    oe: tuple[float | None, float | None]
+    oe_centred: tuple[float | None, float | None]
+    flag: tuple[Flag, Flag]
+
+
+class Impact(Record):
+    """On the patients that both models can score. Each pair is before and after."""
+
+    patients: int
+    expected: tuple[float, float]
+    risk_change: dict[str, float]  # its percentiles
+    moved_over_5_points: int
+    units: tuple[UnitMove, ...]
+    cohort: Account
+
+
+class Compared(Difference):
+    impact: Impact | None = None
+
+
+class Reproduction(Record):
+    confirmed: bool
+    same_data: bool
+    recorded: Sample
+    found: Sample
+    largest_difference: float  # in any coefficient
+    recorded_plugin: str
+    plugin: str
+
+
+def diff(
+    first: ModelName,
+    second: ModelName,
+    data: "Data | None" = None,
+    *,
+    registry: Location = None,
+    **keywords: Unpack[DataKeywords],
+) -> Compared:
+    """What changed from the first model to the second; with data, how far risks and flags move."""
+    models, plan = load_models([first, second], registry), keywords.get("plan")
+    changes = dict(difference(*models))
+    if data is None and not plan:
+        return Compared(**changes)
+    data, settings = data_and_settings(data, keywords, models)
+    patients = load_patients(models, data, settings.model_copy(update={"outcome": settings.outcome or "false"}))
+    cohort, account = patients.common
+    before, after = (predict(model, cohort) for model in patients.models)
+    change, moves = after.risks - before.risks, []
+    if cohort.units and settings.outcome:
+        policy = read_plan(Path(plan)).units if plan else UnitPolicy()
+        for old, new in zip(*(audit_units(cohort, each, policy, account)[0] for each in (before, after)), strict=True):
+            moves.append(
+                UnitMove(
+                    unit=old.unit,
+                    **{key: (getattr(old, key), getattr(new, key)) for key in ("oe", "oe_centred", "flag")},
+                )
+            )
+    impact = Impact(
+        patients=cohort.patients,
+        expected=(before.risks.sum(), after.risks.sum()),
+        risk_change={f"{share}%": np.percentile(change, share) for share in (5, 25, 50, 75, 95)},
+        moved_over_5_points=int((np.abs(change) > 0.05).sum()),
+        units=tuple(moves),
+        cohort=account,
+    )
+    return Compared(**changes, impact=impact)
+
+
+def reproduce(
+    version: str,
+    data: "Data | None" = None,
+    *,
+    registry: Location = None,
+    plugins: Plugins | None = None,
+    **keywords: Unpack[DataKeywords],
+) -> Reproduction:
+    """Refit a version from its recorded recipe. A run's data settings are recorded too; the file may have grown."""
+    if (reference := registered_name(version)) is None:
+        raise CpmError("Name a registered version, such as icu-audit@2.")
+    with Registry.open(locate(registry)) as opened:
+        found = opened.find(*reference)
+        recorded = model_of(opened, found)
+        if not recorded.updates:
+            raise CpmError(f"{found} was not made by a strategy, so there is nothing to refit.")
+        step = recorded.updates[-1]
+        run = next((run for run in opened.lineage(found.name).runs if run.candidate == found.version), None)
+        result = result_of(opened, run) if run else None
+        given = [result.model, *result.other_models] if result else [_parent(opened, parent) for parent in step.parents]
+    plugins = plugins or plugins_for(keywords)
+    recipe = Recipe.chosen(StrategyChoice(name=step.strategy, options=step.options), plugins)
+    settings = {key: value for key, value in result.plan.data if key != "path"} if result else {}
+    data, read_as = data_and_settings(data, keywords, given, recipe.predictors, settings)
+    if result:
+        plan = result.plan.model_copy(update={"data": read_as, "subgroups": {}})
+        patients = patients_of(plan, given, data, plugins)
+    else:
+        patients = load_patients(given, data, read_as, recipe.predictors)
+    cohort = (patients.common if recipe.reaches_further else patients.own())[0]
+    if cohort.dates is not None and step.data.last_date:
+        cohort = cohort.take(cohort.within([step.data]) | np.isnan(cohort.dates))
+    if not cohort.patients:
+        raise CpmError(
+            f"The data have no patient from {step.data.first_date} to {step.data.last_date}, which fitted {found}."
+        )
+    again = recipe.fit_and_record(patients.models, cohort, given).model
+    sample, gap = again.updates[-1].data, largest_difference(recorded, again)
+    same_data = sample.fingerprint == step.data.fingerprint
+    return Reproduction(
+        confirmed=same_data and gap <= REPRODUCED_WITHIN,
+        same_data=same_data,
+        recorded=step.data,
+        found=sample,
+        largest_difference=gap,
+        recorded_plugin=step.plugin,
+        plugin=str(recipe.origin),
+    )
+
+
+def _parent(registry: Registry, source: Source) -> Model:
+    if version := registry.with_content(source.sha256):
+        return model_of(registry, version)
+    if source.name in shipped_paths() and (model := shipped_model(source.name)).sha256 == source.sha256:
+        return model
+    raise CpmError(f"Its parent, {source.name}, is not in the registry. Register that model, and try again.")

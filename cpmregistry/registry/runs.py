@@ -1,0 +1,113 @@
+"""Recording a run with the versions that it made, and reading its result back."""
+
+import re
+
+import numpy as np
+
+from cpmregistry.records import checked
+from cpmregistry.registry.events import Ran, Registered
+from cpmregistry.registry.lineage import Lineage
+from cpmregistry.registry.registry import Registry
+from cpmregistry.registry.versions import Performance, model_of, register, registration
+from cpmregistry.spec.model import Model, Sample
+from cpmregistry.study.result import Earlier, Result
+from cpmregistry.study.validation import Validation
+
+
+def performance_of(validation: Validation) -> Performance:
+    basis = "apparent, on patients who fitted it" if validation.apparent else "on every patient analysed"
+    return Performance(basis=basis, patients=validation.patients, events=validation.events, metrics=validation.metrics)
+
+
+def already_reviewed(lineage: Lineage, data: Sample) -> Ran | None:
+    """An earlier review that saw all that these data hold: the same patients, or no more of them and none later."""
+
+    def covers(seen: Sample) -> bool:
+        no_later = data.last_date and seen.last_date and data.last_date <= seen.last_date
+        return seen.fingerprint == data.fingerprint or bool(no_later and data.patients <= seen.patients)
+
+    return next((run for run in lineage.runs if not run.stale and covers(run.data)), None)
+
+
+def result_of(registry: Registry, run: Ran) -> Result:
+    label = f"The result of the run of {run.name} on {run.recorded_at:%Y-%m-%d}"
+    result = checked(Result, registry.ledger.document(run.result, label), label)
+    position = next(position for position, event in enumerate(registry.events) if event is run)
+    return result.model_copy(update={"chain_head": registry.hashes[position]})
+
+
+def record_run(registry: Registry, result: Result, in_use: Registered | None, by: str | None) -> Result:
+    """`in_use` is None for a baseline that may not be registered yet."""
+    name, data = result.plan.name, Sample(**{key: getattr(result, key) for key in Sample.model_fields})
+    in_use = in_use or register(
+        registry, name, result.model, by, baseline=True, data=data, performance=performance_of(result)
+    )
+    candidate = _register_candidate(registry, result, by)
+    lineage = registry.lineage_or_new(name)
+    seen = already_reviewed(lineage, data)
+    others = [run for run in lineage.runs if not run.stale and run is not seen]
+    result = result.model_copy(
+        update={
+            "registered_model": registration(registry, in_use),
+            "registered_candidate": candidate and registration(registry, candidate),
+            "candidate": candidate and model_of(registry, candidate),
+            "earlier": Earlier.of(result_of(registry, others[-1])) if others else None,
+            "stale_since": seen and seen.recorded_at.date(),
+        }
+    )
+    own = in_use.version if in_use.name == name else None
+    failures = {
+        own: result.recommendation.fit_for_use == "failed",
+        candidate and candidate.version: result.candidate_fails,
+    }
+    registry.record(
+        Ran,
+        by,
+        name=name,
+        version=own,
+        candidate=candidate and candidate.version,
+        action=result.recommendation.action,
+        failed=tuple(number for number, fails in failures.items() if number and fails),
+        stale=seen is not None,
+        every=result.plan.every,
+        data=data,
+        result=registry.ledger.file(result),
+    )
+    return result.model_copy(update={"chain_head": registry.head})
+
+
+def _register_candidate(registry: Registry, result: Result, by: str | None) -> Registered | None:
+    name, model, comparison = result.plan.name, result.candidate, result.comparison
+    if model is None or result.recommendation.trial is None:
+        return None
+    lineage = registry.lineage_or_new(name)
+    for run in lineage.runs:
+        if run.candidate and run.data.fingerprint == result.fingerprint:
+            earlier = lineage.versions[run.candidate - 1]
+            if same_but_for_rounding(model_of(registry, earlier), model):
+                return earlier
+    parents = {parent.sha256 for parent in model.updates[-1].parents}
+    for other in result.other_models:
+        if other.sha256 in parents and not registry.with_content(other.sha256):
+            own_name = re.sub(r"[\W_]+", "-", other.name).strip("-")[:90]
+            register(registry, own_name if own_name not in ("", name) else f"{name[:90]}-other", other, by)
+    performance = Performance(
+        basis=f"of the same strategy on patients held back by {comparison.design}",
+        patients=comparison.held_back.patients,
+        events=comparison.held_back.events,
+        metrics=comparison.trials[result.recommendation.trial].metrics,
+    )
+    return register(registry, name, model, by, performance=performance)
+
+
+def same_but_for_rounding(first: Model, second: Model) -> bool:
+    """Sorting the rows, or upgrading a library, moves the last digits of a fit."""
+    recipes = [
+        (step.strategy, step.options, step.parents, step.data) for step in (first.updates[-1], second.updates[-1])
+    ]
+    return recipes[0] == recipes[1] and largest_difference(first, second) < 1e-7
+
+
+def largest_difference(first: Model, second: Model) -> float:
+    a, b = (model.columns | {"": model.multiplier or 1.0} for model in (first, second))
+    return float(np.max([abs(a.get(column, 0) - b.get(column, 0)) for column in a | b]))
