@@ -1,9 +1,10 @@
 """Typed, immutable records, and their YAML and JSON forms."""
 
 import hashlib
-import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -15,6 +16,8 @@ from cpmregistry.errors import CpmError
 from cpmregistry.words import did_you_mean
 
 MAX_FILE_BYTES = 20_000_000
+MAX_VALUES = 300_000
+MAX_KEYS = 25_000
 MAX_DEPTH = 20
 MAX_PROBLEMS_SHOWN = 20
 
@@ -59,6 +62,14 @@ class Misplaced(ValueError):
     def __init__(self, message: str, *place: str | int) -> None:
         super().__init__(message)
         self.place = place
+        self.others: Sequence[Misplaced] = ()
+
+
+def refuse_all(faults: Iterable[Misplaced]) -> None:
+    """Raise the first fault, carrying the others, so that the user hears of them together."""
+    if found := list(islice(faults, MAX_PROBLEMS_SHOWN)):
+        found[0].others = found[1:]
+        raise found[0]
 
 
 def _known_format(value: object) -> int:
@@ -92,20 +103,14 @@ def readable_json(content: object) -> str:
 
 
 def readable_yaml(content: object) -> str:
-    from ruamel.yaml import YAML
+    import yaml
 
-    yaml = YAML(typ="safe", pure=True)
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = 10**9  # ruamel would fold a line in the middle of a key, and then fail to read it
-    yaml.representer.add_representer(str, _quoted_unless_simple)
-    yaml.representer.ignore_aliases = lambda _: True
-    stream = io.StringIO()
-    yaml.dump(content, stream)
-    return stream.getvalue()
+    class Dumper(yaml.CSafeDumper):
+        def ignore_aliases(self, data: object) -> bool:
+            return True
 
-
-def _quoted_unless_simple(representer: Any, text: str) -> Any:
-    return representer.represent_scalar("tag:yaml.org,2002:str", text, None if text[:1].isalnum() else '"')
+    # Collections of plain values go on one line, however long.
+    return yaml.dump(content, Dumper=Dumper, default_flow_style=None, sort_keys=False, allow_unicode=True, width=10**9)
 
 
 def checked(kind: type[R], content: object, source: str, lines: Mapping[Place, int] | None = None) -> R:
@@ -113,8 +118,14 @@ def checked(kind: type[R], content: object, source: str, lines: Mapping[Place, i
     try:
         return kind.model_validate(content)
     except ValidationError as error:
-        problems = [_describe(kind, problem, lines or {}) for problem in error.errors()]
-        shown = list(dict.fromkeys(problems))[:MAX_PROBLEMS_SHOWN]
+        problems = (
+            _describe(kind, problem, cause, lines or {})
+            for problem in error.errors(include_url=False)
+            for first in [problem.get("ctx", {}).get("error")]
+            for cause in (first, *getattr(first, "others", ()))
+        )
+        shown = list(dict.fromkeys(islice(problems, MAX_PROBLEMS_SHOWN)))
+        shown += ["There are more."] if next(problems, None) else []
         raise CpmError("\n  ".join([f"{source} cannot be used:", *shown])) from None
 
 
@@ -129,23 +140,27 @@ def read_record(kind: type[R], path: Path) -> R:
 
 def parse_yaml(text: str, source: str) -> tuple[dict[str, Any], dict[Place, int]]:
     """YAML with every scalar left as text, so that `no` and `010` survive; and the line of each key."""
-    from ruamel.yaml import YAML, events
-    from ruamel.yaml.error import YAMLError
+    from yaml import CBaseLoader, YAMLError, events, parse
 
     lines: dict[Place, int] = {}
-    stream: Iterator[Any] = YAML(typ="base", pure=True).parse(text)
+    stream: Iterator[Any] = parse(text, CBaseLoader)
+
+    def line_of(event: Any) -> int:
+        return event.start_mark.line + 1
 
     def refuse(event: Any, problem: str) -> CpmError:
-        return CpmError(f"{source}, line {event.start_mark.line + 1}: {problem}")
+        return CpmError(f"{source}, line {line_of(event)}: {problem}")
 
     def until(end: type) -> Iterator[Any]:
         while not isinstance(event := next(stream), end):
             yield event
 
     def build(event: Any, place: Place) -> Any:
-        lines.setdefault(place, event.start_mark.line + 1)
+        lines.setdefault(place, line_of(event))
         if len(place) > MAX_DEPTH:
             raise refuse(event, f"nested more than {MAX_DEPTH} deep.")
+        if len(lines) > MAX_VALUES:
+            raise refuse(event, f"a file may hold at most {MAX_VALUES:,} values.")
         if isinstance(event, events.AliasEvent):
             raise refuse(event, "YAML aliases (*name) are not read. Write the value out.")
         if isinstance(event, events.ScalarEvent):
@@ -156,9 +171,11 @@ def parse_yaml(text: str, source: str) -> tuple[dict[str, Any], dict[Place, int]
         for key in until(events.MappingEndEvent):
             if not isinstance(key, events.ScalarEvent):
                 raise refuse(key, "a key must be plain text.")
+            if len(mapping) == MAX_KEYS:
+                raise refuse(key, f"there may be at most {MAX_KEYS:,} keys in one place.")
             if key.value in mapping:
                 raise refuse(key, f"'{key.value}' is given twice.")
-            lines[(*place, key.value)] = key.start_mark.line + 1
+            lines[(*place, key.value)] = line_of(key)
             mapping[key.value] = build(next(stream), (*place, key.value))
         return mapping
 
@@ -166,7 +183,7 @@ def parse_yaml(text: str, source: str) -> tuple[dict[str, Any], dict[Place, int]
         starts = (event for event in stream if isinstance(event, events.DocumentStartEvent))
         documents = [tree for _ in starts if (tree := build(next(stream), ())) is not None]
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
+        mark: Any = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it holds a control character"
         advice = "Indent with spaces, and put quotes around a value that holds a colon, a comma or a bracket."
         where = f", line {mark.line + 1}" if mark else ""
@@ -176,13 +193,12 @@ def parse_yaml(text: str, source: str) -> tuple[dict[str, Any], dict[Place, int]
     return documents[0], lines
 
 
-def _describe(kind: type[BaseModel], problem: ErrorDetails, lines: Mapping[Place, int]) -> str:
-    cause = problem.get("ctx", {}).get("error")
+def _describe(kind: type[BaseModel], problem: ErrorDetails, cause: object, lines: Mapping[Place, int]) -> str:
     # Tags of unions are written in angle brackets, and are no part of the file.
     steps = (*problem["loc"], *getattr(cause, "place", ()))
     place = tuple(step for step in steps if not str(step).endswith(">") and step != "[key]")
     if problem["type"] == "extra_forbidden":
-        message = "unknown key." + did_you_mean(str(place[-1]), _keys(kind.model_json_schema()))
+        message = "unknown key." + did_you_mean(str(place[-1]), _known_keys(kind))
     elif problem["type"] == "missing":
         message = "this is required."
     elif problem["input"] is None:
@@ -193,6 +209,11 @@ def _describe(kind: type[BaseModel], problem: ErrorDetails, lines: Mapping[Place
     line = next((lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in lines), None)
     path = ".".join(str(step + 1) if isinstance(step, int) else step for step in place)
     return ": ".join(part for part in (f"line {line}" if line else "", path, message) if part)
+
+
+@cache
+def _known_keys(kind: type[BaseModel]) -> frozenset[str]:
+    return frozenset(_keys(kind.model_json_schema()))
 
 
 def _keys(schema: object) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+DEFAULT_REGISTRY = "cpm-registry.db"
 NAME_PATTERN = r"[^\W_][\w.-]{0,99}"
 
 

@@ -6,7 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from helpers import EXPECTED, ROLES, agree, cohort_of, cpm, cpm_json, reference_model, rows, simulated, write_plan
+from helpers import (
+    EXPECTED,
+    ROLES,
+    agree,
+    cohort_of,
+    cpm,
+    cpm_json,
+    model_with,
+    reference_model,
+    rows,
+    simulated,
+    write_plan,
+)
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.anova import AnovaRM
@@ -197,3 +209,20 @@ def test_the_backtest_asks_for_updates_only_under_drift(drift, enough):
     frame.to_csv("data.csv", index=False)
     command = ("backtest", "supplied-risk", "--data=data.csv", "--outcome=died", "--date=date")
     assert cpm_json(*command)["enough"] in enough and "When drift is detected" in cpm(*command).stdout
+
+
+def test_page_one_says_when_another_model_would_do_better(tmp_path):
+    frame = simulated(9000).assign(rough=lambda f: f["probability"].round(0).clip(0.1, 0.5))
+    model_with(name="Rough", inputs={"rough": {"type": "number"}}, intercept=-2, coefficients={"rough": 2}).save(
+        "rough.yaml"
+    )
+    done = cpmregistry.run(write_plan(tmp_path, frame, model="rough.yaml", other_models=["supplied-risk"]), pdf=False)
+    assert len(done.result.better_models) == 1 and "Consider adopting" in (done.folder / "report.html").read_text()
+    assert not cpmregistry.run(write_plan(tmp_path, frame, other_models=["rough.yaml"]), pdf=False).result.better_models
+
+
+def test_options_that_cannot_apply_are_refused(tmp_path):
+    given = ("supplied-risk", "--plan", write_plan(tmp_path, simulated()))
+    assert "only a split by time" in cpm("compare", *given, "--design=units", "--cut=2022-01-01", status=1).stderr
+    assert "two models" in cpm("backtest", *given, "--strategy=stack", status=1).stderr
+    assert "Shapiro" in cpm("compare", *given, "--metric=shapiro_r", "--metric=c_index").stdout

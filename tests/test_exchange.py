@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+import yaml
 from helpers import (
     assert_query_scores_alike,
     connected,
@@ -19,7 +20,6 @@ from helpers import (
     rows,
     simulated,
 )
-from ruamel.yaml import YAML
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -217,12 +217,11 @@ def test_a_licensed_table_fills_a_structure():
 
 
 def test_the_schemas_accept_our_files_and_reject_a_misspelt_key():
-    yaml = YAML(typ="safe")
     model_schema, plan_schema = (json.loads(cpm("schema", kind).stdout) for kind in ("model", "plan"))
     validator = jsonschema.Draft202012Validator(model_schema)
     for path in shipped_paths().values():
-        validator.validate(yaml.load(path))
-    plan = yaml.load(PLAN) | {"strategies": ["intercept", {"refit": {"components": True}}]}
+        validator.validate(yaml.safe_load(path.read_text()))
+    plan = yaml.safe_load(PLAN) | {"strategies": ["intercept", {"refit": {"components": True}}]}
     plan["data"]["missing_codes"] = [-1, "unknown"]
     jsonschema.validate(plan, plan_schema)
     with pytest.raises(jsonschema.ValidationError):

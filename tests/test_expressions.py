@@ -8,6 +8,7 @@ from cpmregistry import CpmError
 from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.reading import read_table
 from cpmregistry.cohort.settings import DataSettings
+from cpmregistry.cohort.table import Request
 from cpmregistry.spec.expression import parse
 
 nan = np.nan
@@ -24,7 +25,7 @@ TABLE = pd.DataFrame(
 
 
 def evaluate(text, kind="number"):
-    mapper = ColumnMapper(read_table(TABLE, [], everything=True), DataSettings())
+    mapper = ColumnMapper(read_table(TABLE, Request([], everything=True)), DataSettings())
     return mapper.mapped(text, kind), mapper.faults
 
 

@@ -263,3 +263,41 @@ def test_any_sequence_of_operations_keeps_the_rules(steps):
     assert [getattr(lineage.in_force(day), "version", None) for day in days] == list(map(in_force, days))
     assert sum(lineage.status(version, TODAY) == "approved" for version in lineage.versions) <= 1
     assert len(set(versions.values())) == len(lineage.versions)
+
+
+def test_editing_the_plan_does_not_change_the_version_in_force(tmp_path):
+    frame = simulated(9000, shift=0.8)
+    cpmregistry.run(write_plan(tmp_path, frame, name="icu"), pdf=False)
+    cpmregistry.load_model("supplied-risk").changed(name="mine", intercept=0.8).save("mine.yaml")
+    plan = write_plan(tmp_path, frame, name="icu", model="mine.yaml", public=True)
+    folder = cpmregistry.run(plan, pdf=False).folder
+    assert statuses() == ["baseline", "candidate", "candidate"]
+    for page in ("report.html", "public/report.html"):
+        assert "icu@3, but the version in force is icu@1" in (folder / page).read_text()
+    decide("reject", 3), decide("reject", 2)
+    assert "icu@3, which was rejected" in cpm("run", plan, "--no-pdf", status=1).stderr
+    assert "already been rejected" in " ".join(
+        cpm("run", write_plan(tmp_path, frame, name="icu"), "--no-pdf").stdout.split()
+    )
+
+
+def test_an_approval_yet_to_take_effect_is_shown_and_can_be_withdrawn():
+    proposed(1), proposed(2)
+    soon = TODAY + timedelta(days=30)
+    with pytest.raises(CpmError, match="up to a year ahead"):
+        decide("approve", 1, effective=TODAY + timedelta(days=400))
+    decide("approve", 1, effective=soon)
+    assert cpmregistry.status().models[0].scheduled == (f"version 1 takes over on {soon}",)
+    with pytest.raises(CpmError, match="Version 1 is approved to take its place"):
+        decide("approve", 2)
+    decide("reject", 1), decide("approve", 2)
+    assert cpmregistry.show(f"icu@{soon}").version == 2 and statuses() == ["rejected", "approved"]
+
+
+def test_a_plan_brings_the_registry_beside_it(tmp_path):
+    (folder := tmp_path / "audit").mkdir()
+    plan = write_plan(folder, simulated(shift=0.8), name="icu")
+    cpmregistry.run(plan, pdf=False)
+    found = cpm_json("compare", "icu@1", "icu@2", "icu@2", "--plan", plan, "--strategy=none")
+    assert [entry["model"] for entry in found["results"]] == ["icu@1", "icu@2", "icu@2 (3)"]
+    assert "does not exist" in cpm("status", status=1).stderr

@@ -100,3 +100,48 @@ def test_cardiac_surgery_by_surgeon_from_day_numbers(public_data):
         "parsonnet-steiner-2000", public_data / "cardiacsurgery.csv", strategy="refit", where="date <= 730", **data
     )
     assert list(baseline.columns.values()) == pytest.approx([-3.79276, 0.079905], abs=5e-6)
+
+
+def test_the_stroke_trials_polish_months(public_data):
+    data = {"outcome": "OCCODE == 1", "unit": "COUNTRY", "date": "RDATE", "inputs": {"probability": "EXPD6"}}
+    data |= {
+        "missing_codes": {"OCCODE": [0, 9]},
+        "month_names": "sty, lut, mar, kwi, maj, cze, lip, sie, wrz, pa?, lis, gru",
+    }
+    result = run("supplied-risk", public_data / "ist.csv.gz", data, "--no-pdf")
+    assert (result["patients"], result["events"], len(result["units"])) == (19_435 - 150, 4_241, 36)
+    assert (result["first_date"], result["last_date"]) == ("1991-01-01", "1996-05-01")
+    known = pd.read_csv(public_data / "ist.csv.gz", usecols=["RDATE", "OCCODE"]).query("OCCODE not in (0, 9)")
+    counts = zip(
+        result["coverage"]["months"], np.sum(list(result["coverage"]["patients"].values()), axis=0), strict=True
+    )
+    assert sum(count for month, count in counts if month.endswith("-10")) == known["RDATE"].str.startswith("pa?").sum()
+
+
+def test_eicu_with_its_codes_labels_and_readmissions(public_data):
+    data = {"outcome": "hospitaldischargestatus", "unit": "hospitalid", "date": "hospitaldischargeyear"}
+    data |= {"missing_codes": [-1], "inputs": {"probability": "predictedhospitalmortality"}}
+    data["recode"] = {"hospitaldischargestatus": {"Expired": "yes", "Alive": "no"}, "age": {"> 89": 90}}
+    path, ages = public_data / "eicu_demo/stays_joined.csv", {"Age": {"of": "age", "cuts": [90]}}
+    result = run("supplied-risk", path, data, "--no-pdf", subgroups=ages)
+    stays = pd.read_csv(path).query("predictedhospitalmortality >= 0 and hospitaldischargestatus.notna()")
+    assert (result["patients"], result["events"]) == (len(stays), 139)
+    assert result["breakdown"]["subgroups"]["Age"][1]["patients"] == (stays["age"] == "> 89").sum()
+    once = run("supplied-risk", path, data | {"patient_key": "uniquepid", "duplicates": "first"}, "--no-pdf")
+    assert once["cohort"]["left_out"][0]["patients"] == 2_520 - 1_841
+
+
+def test_physionet_with_its_hyphens(public_data):
+    data = {"outcome": "In-hospital_death", "unit": "ICUType", "missing_codes": [-1], "patient_key": "RecordID"}
+    data["inputs"] = {"probability": '1 / (1 + exp(3.7 - 0.12 * col("SAPS-I")))'}  # an equation made up for this test
+    data["unit_names"] = {1: "Coronary", 2: "Cardiac surgery", 3: "Medical", 4: "Surgical"}
+    result = run("supplied-risk", public_data / "physionet2012/stays.csv", data, "--no-pdf")
+    stays = pd.read_csv(public_data / "physionet2012/stays.csv").query("`SAPS-I` >= 0")
+    assert (result["patients"], result["events"]) == (3_810, stays["In-hospital_death"].sum())
+    assert {unit["unit"]: unit["patients"] for unit in result["units"]}["Medical"] == (stays["ICUType"] == 3).sum()
+
+
+def test_synpm_runs_from_a_plan(public_data):
+    cpm("import", public_data / "synpm_logistic_models.csv", "--row=1", "--out=model.yaml")
+    result = run("model.yaml", public_data / "synpm_validation.csv", {"outcome": "Y"}, "--no-pdf")
+    assert (result["patients"], result["events"]) == (20_000, 2_830)

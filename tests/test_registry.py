@@ -59,7 +59,7 @@ def test_an_edited_version_is_refused_at_every_read(edit, registry):
 
 def test_reading_creates_nothing():
     assert cpm_json("list")["versions"] == []
-    assert "nothing called 'icu'" in cpm("show", "icu@1", status=1).stderr
+    assert "does not exist" in cpm("show", "icu@1", status=1).stderr
     assert not list(Path().iterdir())
 
 

@@ -163,3 +163,10 @@ def test_a_hundred_killed_runs_leave_a_sound_registry_and_no_partial_report(tmp_
         assert len(list(folder.iterdir())) == 5 and (folder / "report.html").read_text().rstrip().endswith("</html>")
         cpmregistry.verify(head=json.loads((folder / "result.json").read_text())["chain_head"])
     assert all(path.read_text().rstrip().endswith("</html>") for path in Path().rglob("report.html"))
+
+
+def test_late_news_of_deaths_is_not_stale(tmp_path):
+    frame = simulated()
+    cpmregistry.run(write_plan(tmp_path, frame), pdf=False)
+    frame.loc[:39, "died"] = 1
+    assert cpmregistry.run(write_plan(tmp_path, frame), pdf=False).result.stale_since is None

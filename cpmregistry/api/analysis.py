@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from cpmregistry.api.data import DataKeywords, data_and_settings, plugins_for
-from cpmregistry.api.models import Location, ModelName, load_model, load_models
+from cpmregistry.api.models import Location, ModelName, load_model, load_models, registry_for
 from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.cohort.loading import load_cohort, load_patients
@@ -38,7 +38,7 @@ def validate(
     **keywords: Unpack[DataKeywords],
 ) -> validation.Validation:
     """Every measure of the model's performance on these patients."""
-    loaded = load_model(model, registry=registry)
+    loaded = load_model(model, registry=registry_for(registry, keywords))
     return validation.validate(loaded, *patients_for(loaded, data, keywords), plugins or plugins_for(keywords))[0]
 
 
@@ -54,7 +54,7 @@ def units(
     plan = keywords.get("plan")
     planned = dict(read_plan(Path(plan)).units) if plan else {}
     rules = checked(UnitPolicy, planned | dict(policy or {}), "The policy for units")
-    loaded = load_model(model, registry=registry)
+    loaded = load_model(model, registry=registry_for(registry, keywords))
     cohort, account = patients_for(loaded, data, keywords)
     overall, predictions = validation.validate(loaded, cohort, account, Plugins())
     validation.refuse_backwards(predictions)
@@ -93,7 +93,7 @@ def update_with_account(
     keywords: DataKeywords,
 ) -> tuple[Update, Account]:
     recipe = Recipe.chosen(StrategyChoice(name=strategy, options=dict(options or {})), plugins or plugins_for(keywords))
-    models = load_models(model, registry)
+    models = load_models(model, registry_for(registry, keywords))
     if len(models) > 1 and not recipe.strategy.combines:
         raise CpmError(f"The strategy {strategy} takes one model. To combine several, use stack or average.")
     patients = load_patients(models, *data_and_settings(data, keywords, models, recipe.predictors), recipe.predictors)

@@ -17,15 +17,24 @@ class DataKeywords(TypedDict, total=False):
     """The keys of a plan's `data`. With `plan`, they start from that plan's."""
 
     plan: str | Path | None
+    sheet: str | None
+    query: str | None
     outcome: str | None
     unit: str | None
     date: str | None
     where: str | None
     inputs: Mapping[str, str | float | bool] | None
     missing_codes: Sequence[str | float] | Mapping[str, Sequence[str | float]] | None
+    recode: Mapping[str, Mapping[Any, str | float | bool | None]] | None
+    patient_key: str | Sequence[str] | None
+    duplicates: Literal["first", "last"] | None
+    missing_predictors: Literal["model-rule", "complete-cases", "impute"] | None
+    imputation_seed: int | None
     invalid: Literal["stop", "missing"] | None
     decimal: Literal["point", "comma"] | None
     date_format: str | None
+    month_names: Sequence[str] | None
+    unit_names: Mapping[Any, str] | None
     unit_case: Literal["ignore", "keep"] | None
 
 
@@ -38,11 +47,10 @@ def data_and_settings(
 ) -> tuple[Data, DataSettings]:
     given: dict[str, Any] = {key: value for key, value in keywords.items() if value is not None}
     if plan_path := given.pop("plan", None):
-        planned = dict(
-            read_plan(Path(plan_path)).data.for_inputs([*predictors, *(name for m in models for name in m.inputs)])
-        )
-        path = Path(plan_path).parent / Path(planned.pop("path")).expanduser()
-        data = path if data is None else data
+        agreed = read_plan(Path(plan_path)).data
+        planned = dict(agreed.for_inputs([*predictors, *(name for m in models for name in m.inputs)]))
+        del planned["path"]
+        data = agreed.located(Path(plan_path).parent) if data is None else data
         given = planned | given | {"inputs": planned["inputs"] | dict(given.get("inputs", {}))}
     given = {**recorded, **given, "inputs": {**recorded.get("inputs", {}), **given.get("inputs", {})}}
     if data is None:

@@ -13,7 +13,8 @@ from cpmregistry.api.site import site
 from cpmregistry.disk import explained, write_text
 from cpmregistry.errors import CpmError
 from cpmregistry.progress import log
-from cpmregistry.registry.registry import DEFAULT_FILE, Registry
+from cpmregistry.registry.registry import Registry
+from cpmregistry.schedule import DEFAULT_REGISTRY
 
 _STATISTICIAN = "Simulated statistician"
 
@@ -67,7 +68,7 @@ def demo(
 ) -> Run:
     """Write simulated data and a plan to `out`, and run the plan with a registry of its own."""
     folder = Path(out)
-    plan, registry = folder / "plan.yaml", folder / DEFAULT_FILE
+    plan, registry = folder / "plan.yaml", folder / DEFAULT_REGISTRY
     if audit == "cardiac":
         _prepare(folder, CARDIAC_PLAN, {"operations.csv": cardiac_audit()})
         return run(plan, out=folder, by=_STATISTICIAN, registry=registry, pdf=pdf)
@@ -105,7 +106,7 @@ def _prepare(folder: Path, plan: str, tables: dict[str, pd.DataFrame]) -> None:
         with explained("read", path):
             if path.exists() and path.read_text("utf-8", "replace") != text:
                 raise CpmError(f"{path} exists and is not the demo's. Choose another folder with --out.")
-    if (registry := folder / DEFAULT_FILE).exists():
+    if (registry := folder / DEFAULT_REGISTRY).exists():
         with Registry.open(registry) as opened:
             if any(event.name != "euroscore-ii" and not event.name.startswith("demo-") for event in opened.events):
                 raise CpmError(f"{registry} holds more than the demo. Choose another folder with --out.")

@@ -9,6 +9,7 @@ from typing import Unpack
 from cpmregistry.api.data import DataKeywords, data_and_settings
 from cpmregistry.api.models import Location, load_model
 from cpmregistry.cohort.reading import read_table
+from cpmregistry.cohort.settings import without_secrets
 from cpmregistry.cohort.table import header_key
 from cpmregistry.disk import write_text
 from cpmregistry.errors import CpmError
@@ -44,16 +45,18 @@ def init(
         raise CpmError(f"{out} exists, and was left as it is. Choose another name with --out.")
     candidates = {each: load_model(each, registry=registry) for each in ([model] if model else shipped_paths())}
     settings = data_and_settings(data, keywords, list(candidates.values()))[1]
-    wanted = settings.columns_named([key for each in candidates.values() for key in each.inputs])
-    header = [column for column in read_table(data, [*wanted, *_ROLES]).header if column]
+    request = settings.request([key for each in candidates.values() for key in each.inputs], list(_ROLES))
+    header = [column for column in read_table(data, request).header if column]
     present = {*map(header_key, header), *map(header_key, settings.inputs)}
     model = model or max(candidates, key=lambda each: _fit(candidates[each], present))
     chosen, home = candidates[model], Path(out or "plan.yaml").absolute().parent
 
     def relative(path: str | os.PathLike[str]) -> str:
+        if "://" in str(path):
+            return re.sub(r"(://[^:/]*):.*@", r"\1@", str(path))  # a plan is no place for a password
         return Path(os.path.relpath(Path(path).absolute(), home)).as_posix()
 
-    stem = re.sub(r"[\W_]+", "-", Path(data).name.split(".")[0]).strip("-")[:80] or "audit"
+    stem = re.sub(r"[\W_]+", "-", Path(without_secrets(str(data))).name.split(".")[0]).strip("-")[:80] or "audit"
     lines = [
         "# Fill in any key that has no value, then run: cpm run PLAN",
         _line("format", 1),

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from cpmregistry.errors import CpmError
 from cpmregistry.records import read_record
-from cpmregistry.schedule import NAME_PATTERN
+from cpmregistry.schedule import DEFAULT_REGISTRY, NAME_PATTERN
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.shipped import shipped_paths
 from cpmregistry.words import did_you_mean, listed
@@ -24,6 +24,12 @@ def registered_name(model: ModelName) -> tuple[str, str] | None:
         return None
     match = re.fullmatch(rf"({NAME_PATTERN})@([\w-]+)", model)
     return (match[1], match[2]) if match else None
+
+
+def registry_for(registry: Location, keywords: Mapping[str, Any]) -> Location:
+    """With a plan, the default registry is the one beside it, if there is one."""
+    beside = Path(keywords["plan"]).with_name(DEFAULT_REGISTRY) if keywords.get("plan") else None
+    return registry or os.environ.get("CPM_REGISTRY") or (beside if beside and beside.is_file() else None)
 
 
 def load_model(model: ModelName, *, registry: Location = None, folder: Path = Path()) -> Model:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pyarrow as pa
 
 from cpmregistry.api.data import DataKeywords, data_and_settings
-from cpmregistry.api.models import Location, ModelName, load_model
+from cpmregistry.api.models import Location, ModelName, load_model, registry_for
 from cpmregistry.cohort.account import Account
+from cpmregistry.cohort.loading import screen_all
 from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.reading import Data, is_path, read_table
-from cpmregistry.cohort.screening import screen
 from cpmregistry.cohort.table import Table
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.scoring import SCORE
@@ -41,9 +41,9 @@ class Scored:
 
 def score_rows(model: Model, data: "Data | None", keywords: DataKeywords, components: bool) -> Scored:
     data, settings = data_and_settings(data, keywords, [model])
-    settings = settings.model_copy(update={"outcome": None, "unit": None})
-    table = read_table(data, settings.columns_named(list(model.inputs)), everything=is_path(data))
-    screening = screen(model, ColumnMapper(table, settings, model.inputs))
+    settings = settings.model_copy(update={"outcome": None, "unit": None, "patient_key": ()})
+    table = read_table(data, settings.request(list(model.inputs), everything=is_path(data)))
+    (screening,), _ = screen_all([model], ColumnMapper(table, settings, model.inputs))
     unscored, variables = ~is_missing(screening.reasons), screening.everyone.variables(model)
 
     def column(values: Floats) -> Any:
@@ -74,7 +74,7 @@ def predict(
     """Every row in order, plus `risk`, `score` if the model has one, and `note`: why a row has no risk."""
     import pandas as pd
 
-    scored = score_rows(load_model(model, registry=registry), data, keywords, components)
+    scored = score_rows(load_model(model, registry=registry_for(registry, keywords)), data, keywords, components)
     if not isinstance(data, pd.DataFrame):
         frame: pd.DataFrame = scored.to_arrow().to_pandas()
         return frame

@@ -101,9 +101,7 @@ def run(
     models = [model, *(load_model(name, registry=location, folder=home) for name in agreed.other_models)]
     try:
         log.log(logging.DEBUG if waiting else logging.INFO, "Reading the data")
-        patients = patients_of(
-            agreed, models, home / Path(agreed.data.path).expanduser() if data is None else data, plugins
-        )
+        patients = patients_of(agreed, models, agreed.data.located(home) if data is None else data, plugins)
         if waiting and not _has_drifted(agreed, lineage, patients, plugins):
             return waiting
         if if_due:

@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from cpmregistry.api.data import DataKeywords, data_and_settings, plugins_for
-from cpmregistry.api.models import Location, ModelName, load_models, registered_name
+from cpmregistry.api.models import Location, ModelName, load_models, registered_name, registry_for
 from cpmregistry.api.run import patients_of
 from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.loading import load_patients
@@ -69,7 +69,7 @@ def diff(
     **keywords: Unpack[DataKeywords],
 ) -> Compared:
     """What changed from the first model to the second; with data, how far risks and flags move."""
-    models, plan = load_models([first, second], registry), keywords.get("plan")
+    models, plan = load_models([first, second], registry_for(registry, keywords)), keywords.get("plan")
     changes = dict(difference(*models))
     if data is None and not plan:
         return Compared(**changes)
@@ -109,7 +109,7 @@ def reproduce(
     """Refit a version from its recorded recipe. A run's data settings are recorded too; the file may have grown."""
     if (reference := registered_name(version)) is None:
         raise CpmError("Name a registered version, such as icu-audit@2.")
-    with Registry.open(locate(registry)) as opened:
+    with Registry.open(locate(registry_for(registry, keywords))) as opened:
         found = opened.find(*reference)
         recorded = model_of(opened, found)
         if not recorded.updates:

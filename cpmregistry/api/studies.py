@@ -7,13 +7,14 @@ from typing import Any, Literal, Unpack
 
 from cpmregistry.api.analysis import patients_for
 from cpmregistry.api.data import DataKeywords, data_and_settings, plugins_for
-from cpmregistry.api.models import Location, ModelName, load_model, load_models
+from cpmregistry.api.models import Location, ModelName, load_model, load_models, registry_for
 from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.loading import load_patients
 from cpmregistry.cohort.reading import Data
 from cpmregistry.errors import CpmError
 from cpmregistry.hooks import Plugins
 from cpmregistry.records import checked
+from cpmregistry.spec.model import Model
 from cpmregistry.study import backtest as replay
 from cpmregistry.study.lineup import Lineup, line_up
 from cpmregistry.study.plan import Criteria, DesignChoice, StrategyChoice, UnitPolicy, read_plan
@@ -58,7 +59,10 @@ def compare(
     chosen = checked(DesignChoice, {"name": design, "splits": splits, "cut": cut}, "The design")
     recipes = _recipes([strategy] if isinstance(strategy, str | Mapping) else strategy, options or {}, plugins)
     measures = [plugins.metrics[name] for name in metrics] or default_metrics(chosen, plugins)
-    given = load_models(models, registry)
+    given = load_models(models, registry_for(registry, keywords))
+    if len({model.name for model in given}) < len(given) and isinstance(models, Sequence):  # versions of one model
+        labels = (each.name if isinstance(each, Model) else str(each) for each in models)
+        given = [model.model_copy(update={"name": label}) for model, label in zip(given, labels, strict=True)]
     predictors = list(dict.fromkeys(name for recipe in recipes if recipe for name in recipe.predictors))
     patients = load_patients(given, *data_and_settings(data, keywords, given, predictors), predictors)
     cohort, account = patients.common
@@ -107,7 +111,7 @@ def backtest(
     plugins, plan = plugins or plugins_for(keywords), keywords.get("plan")
     planned = read_plan(Path(plan)) if plan else None
     recipe = Recipe.chosen(StrategyChoice(name=strategy, options=dict(options or {})), plugins)
-    loaded = load_model(model, registry=registry)
+    loaded = load_model(model, registry=registry_for(registry, keywords))
     cohort, account = patients_for(loaded, data, keywords)
     refuse_backwards(predict(loaded, cohort))
     criteria, policy = (planned.criteria, planned.units) if planned else (Criteria(), UnitPolicy())

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Unpack
 
-from cpmregistry.api.models import Location, ModelName, load_model, registered_name
+from cpmregistry.api.models import Location, ModelName, load_model, registered_name, registry_for
 from cpmregistry.records import Record, checked
 from cpmregistry.registry import versions
 from cpmregistry.registry.events import Event, Parent
@@ -54,6 +54,7 @@ class Standing(Record):
     next_review: date | None
     due: bool
     candidates: tuple[int, ...]  # awaiting a decision
+    scheduled: tuple[str, ...]  # decisions yet to take effect
 
 
 class Status(Record):
@@ -72,6 +73,7 @@ def register(
 ) -> versions.Version:
     """A new version, or the existing one with the same content. With data, its performance is recorded too."""
     checked(Naming, {"name": name}, f"'{name}'")
+    registry = registry_for(registry, keywords)
     loaded, sample, performance = load_model(model, registry=registry), None, None
     if data is not None or keywords.get("plan"):
         from cpmregistry.api.analysis import patients_for
@@ -118,6 +120,7 @@ def history(name: str, *, registry: Location = None) -> History:
 def status(*, registry: Location = None) -> Status:
     """Each model's version in force, its last and next review, and the candidates that are waiting."""
     with Registry.open(locate(registry)) as opened:
+        opened.require_events()
         return Status(
             models=tuple(standing(opened.lineages[name], opened.today) for name in sorted(opened.lineages)),
             head=opened.head,
@@ -134,6 +137,10 @@ def standing(lineage: Lineage, today: date) -> Standing:
         last_review=last.recorded_at.date() if last else None,
         next_review=next_review,
         due=next_review is not None and next_review <= today,
+        scheduled=tuple(
+            f"version {each.version} {'takes over' if each.decision == 'approve' else 'retires'} on {each.effective}"
+            for each in lineage.scheduled(today)
+        ),
         candidates=tuple(
             version.version for version in lineage.versions if lineage.status(version, today) == "candidate"
         ),

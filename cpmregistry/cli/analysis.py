@@ -32,6 +32,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Score every row, as CSV."""
+    from cpmregistry.api.models import registry_for
     from cpmregistry.api.prediction import score_rows
     from cpmregistry.cli.views import tell_account
     from cpmregistry.disk import refuse_to_overwrite, replacing
@@ -39,7 +40,7 @@ def predict(
 
     refuse_to_overwrite(out, data["data"], data["plan"], model)
     source = data.pop("data")
-    scored = score_rows(cpmregistry.load_model(model, registry=registry), source, data, components)  # type: ignore[arg-type]
+    scored = score_rows(cpmregistry.load_model(model, registry=registry_for(registry, data)), source, data, components)  # type: ignore[arg-type]
     tell_account(scored.account)
     write = write_json if as_json else write_csv
     if out is None:

@@ -33,6 +33,8 @@ def _decide(verb: str, version: str, as_json: bool, **given: Any) -> None:
         return terminal.print_json(found)
     terminal.say(found.decisions[-1].in_words())
     standing = "is in force" if found.in_force else "is not in force today"
+    if verb == "approve" and found.effective != found.decisions[-1].effective:
+        standing += f"; it counts from {found.effective}, the latest date that an approver gave"
     awaited = f"needs {found.approvals_awaited} more approval(s)" if found.approvals_awaited else standing
     return terminal.say(f"{found} ({found.status}) {awaited}.")
 

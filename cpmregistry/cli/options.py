@@ -28,13 +28,23 @@ Pdf = Annotated[bool, typer.Option("--pdf/--no-pdf", help="Write the PDF as well
 DataOptions = dict[str, Any]
 
 _DATA_OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
-    "data": (Path, "--data", "FILE", "The patients: CSV, gzipped CSV or Parquet."),
+    "data": (str, "--data", "FILE", "The patients: a file, a pattern of files in quotes, or a database's URL."),
+    "sheet": (str, "--sheet", "NAME", "A workbook's sheet, or a pattern for several."),
+    "query": (str, "--query", "SQL", "For a database: what to read."),
     "outcome": (str, "--outcome", "EXPR", "A column or condition that is true for the outcome."),
     "unit": (str, "--unit", "COLUMN", "Each patient's unit."),
     "date": (str, "--date", "COLUMN", "Each patient's date."),
     "inputs": (list[str], "--map", "INPUT=EXPR", "Where an input comes from. Repeatable."),
     "where": (str, "--where", "EXPR", "Use only the rows for which this is true."),
     "missing_codes": (list[str], "--missing-code", "VALUE", "A value that means not recorded. Repeatable."),
+    "missing_predictors": (
+        Literal["model-rule", "complete-cases", "impute"],
+        "--missing-predictors",
+        None,
+        "Default: model-rule.",
+    ),
+    "patient_key": (list[str], "--patient-key", "COLUMN", "Finds duplicates. Repeatable, for a key of several."),
+    "duplicates": (Literal["first", "last"], "--duplicates", None, "Which to keep of duplicates that differ."),
     "invalid": (Literal["stop", "missing"], "--invalid", None, "What to do with an invalid value. Default: stop."),
     "decimal": (Literal["point", "comma"], "--decimal", None, "The decimal mark, if it is ambiguous."),
     "date_format": (str, "--date-format", "FORMAT", "day-first, month-first, or a pattern like %d.%m.%y."),
@@ -64,10 +74,8 @@ def with_data(*required: str) -> Callable[[Callable[..., None]], Callable[..., N
             for name in required:
                 if data[name] is None and data["plan"] is None:
                     raise typer.BadParameter("this option is required", param_hint=_DATA_OPTIONS[name][1])
-            function(
-                **given,
-                data=data | {"inputs": pairs(data["inputs"], "--map"), "missing_codes": data["missing_codes"] or None},
-            )
+            inputs = pairs(data["inputs"], "--map")
+            function(**given, data={name: value or None for name, value in data.items()} | {"inputs": inputs})
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         added = [

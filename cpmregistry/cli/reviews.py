@@ -108,7 +108,8 @@ def render(
 
 def _show(done: "Run", as_json: bool) -> None:
     from cpmregistry.cli import terminal, views
-    from cpmregistry.report.summary import answers, cautions
+    from cpmregistry.report.cautions import cautions
+    from cpmregistry.report.summary import answers
 
     warnings = [caution for caution in cautions(done.result) if "were not applied" not in caution]  # told anyway
     views.tell_account(done.result.cohort, filter(None, [*warnings, done.pdf_problem]))

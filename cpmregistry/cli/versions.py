@@ -115,9 +115,14 @@ def status(registry: Registry = None, as_json: Json = False) -> None:
     rows = [
         [
             each.name,
-            f"version {each.in_force}, {f'since {each.since}' if each.since else 'the baseline'}"
-            if each.in_force
-            else "none",
+            "; ".join(
+                [
+                    f"version {each.in_force}, {f'since {each.since}' if each.since else 'the baseline'}"
+                    if each.in_force
+                    else "none",
+                    *each.scheduled,
+                ]
+            ),
             str(each.last_review or "never"),
             f"{each.next_review or ''}{' (due)' * each.due}",
             listed(each.candidates, 8),

@@ -28,6 +28,8 @@ def tell_account(account: Account, warnings: Iterable[str] = ()) -> None:
     if account.not_recorded:
         counts = listed((f"{item.subject} ({item.patients:,})" for item in account.not_recorded), 8)
         tell(f"Not recorded, and scored by the model's own rules: {counts}.")
+    if account.imputed:
+        tell(f"Imputed: {listed((f'{item.subject} ({item.patients:,})' for item in account.imputed), 8)}.")
     if account.not_applied:
         rules = (f"{rule.reason} (needs {listed(rule.needs)})" for rule in account.not_applied)
         tell(f"Exclusions not applied: {'; '.join(rules)}.")

@@ -51,6 +51,7 @@ class Account(Record):
     not_recorded: tuple[Tally, ...]  # analysed under the model's rule for a missing value
     treated_as_missing: tuple[Tally, ...]
     notes: tuple[str, ...]
+    imputed: tuple[Tally, ...] = ()
 
     def losses_to_mention(self) -> list[str]:
         """Warnings that missing data could be distorting the result."""

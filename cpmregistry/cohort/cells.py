@@ -1,7 +1,7 @@
 """A column's cells as labels, numbers or yes/no values. Each distinct cell is interpreted once."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -38,18 +38,22 @@ def is_text(column: Any) -> bool:
     return not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
 
 
-def without_codes(column: Any, codes: Sequence[str]) -> Any:
-    """The column with these values made missing. The code -1 also matches -1.0."""
-    if not codes:
+def recoded(column: Any, meanings: Mapping[str, str | None]) -> Any:
+    """The column with these cells, each given by its `label_key`, replaced or made missing. -1 also matches -1.0."""
+    if not meanings:
         return column
-    keys = [label_key(code) for code in codes]
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        numbers = [float(key) for key in keys if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", key)]
+    if not is_text(column) and not pa.types.is_boolean(column.type) and not any(meanings.values()):
+        numbers = [float(key) for key in meanings if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", key)]
         return pc.if_else(np.isin(_floats(column), numbers), None, column)
     rows, cells = distinct_cells(column, None)
-    plain = pc.replace_substring_regex(pc.utf8_lower(cells), r"^(-?\d+)[.,]0+$", r"\1")
-    coded = pc.is_in(plain, pa.array(keys + [key.replace(".", ",") for key in keys]))
-    return pc.if_else(coded.to_numpy(zero_copy_only=False)[rows], None, column)
+    meanings = {key.replace(".", ","): meaning for key, meaning in meanings.items()} | dict(meanings)
+    spaced = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), r"\s+", " ")
+    keys = pc.replace_substring_regex(pc.utf8_lower(spaced), r"^(-?\d+)[.,]0+$", r"\1")
+    # Arrow lowers case but does not fold it, which leaves these two letters.
+    keys = pc.replace_substring(pc.replace_substring(keys, "ß", "ss"), "ς", "σ").fill_null("")
+    found = pc.index_in(keys, pa.array(list(meanings)))
+    new = pc.if_else(found.is_valid(), pa.array(list(meanings.values()), pa.string()).take(found), cells)
+    return pa.chunked_array([new.take(rows)])
 
 
 def distinct_cells(column: Any, keep: Collection[str] | None = ()) -> tuple[Any, Any]:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from cpmregistry.cohort.cells import Reading, distinct_cells
 from cpmregistry.errors import CpmError
 from cpmregistry.spec.values import Floats, Mask, day_number
+from cpmregistry.words import folded
 
 FIRST_YEAR, LAST_YEAR = 1900, 2100
 ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
@@ -26,7 +27,14 @@ _CENTURY_TURNS_AT = 69
 _LONGEST_LIKELY_SPAN = 25 * 366
 
 
-def as_dates(column: Any, name: str, date_format: str | None) -> Reading:
+def as_dates(column: Any, name: str, date_format: str | None, month_names: Sequence[str] | None) -> Reading:
+    def in_english(cells: Sequence[str | None]) -> list[str | None]:
+        length = None if "%B" in (date_format or "") else 3
+        months = {folded(own): name[:length] for own, name in zip(month_names or (), _MONTHS.split(), strict=False)}
+        pattern = "|".join(map(re.escape, sorted(months, key=len, reverse=True)))
+        word = re.compile(rf"(?<![^\W\d])({pattern})(?![^\W\d])")
+        return [word.sub(lambda match: months[match[1]], folded(cell)) if cell and months else cell for cell in cells]
+
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         local = pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
         days = local.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()).to_numpy()
@@ -34,14 +42,15 @@ def as_dates(column: Any, name: str, date_format: str | None) -> Reading:
         if "%" not in date_format:
             raise CpmError(f"The date format must be {', '.join(ORDERS)} or a pattern such as %d.%m.%Y.")
         codes, cells = distinct_cells(column)
-        days = np.array([_by_pattern(cell, date_format) for cell in cells.to_pylist()])[codes]
+        days = np.array([_by_pattern(cell, date_format) for cell in in_english(cells.to_pylist())])[codes]
     else:
         codes, cells = distinct_cells(column)
         day_codes, day_cells = distinct_cells(pa.chunked_array([pc.replace_substring_regex(cells, _TIME, "")]))
-        days = _by_order(day_cells.to_pylist(), name, date_format)[day_codes][codes]
+        days = _by_order(in_english(day_cells.to_pylist()), name, date_format)[day_codes][codes]
     first, last = day_number(date(FIRST_YEAR, 1, 1)), day_number(date(LAST_YEAR, 12, 31))
     unreadable = (days < first) | (days > last)
     remedy = "Correct those cells, or give the format with date_format (--date-format), such as %d.%m.%Y."
+    remedy += " For months in another language, give the plan month_names."
     return Reading(np.where(unreadable, np.nan, days), unreadable, "is not a date", remedy)
 
 

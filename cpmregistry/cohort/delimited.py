@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from cpmregistry.cohort.table import Table, header_key, matching_positions
+from cpmregistry.cohort.table import PLACES_SHOWN, Request, Table, header_key
 from cpmregistry.disk import decoded
 from cpmregistry.errors import CpmError
+from cpmregistry.words import counted, listed
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows
@@ -38,23 +39,23 @@ def header_rank(cells: Sequence[str], wanted_keys: set[str]) -> tuple[int, int]:
     return len(wanted_keys & set(map(header_key, cells))), sum(any(map(str.isalpha, cell)) for cell in cells)
 
 
-def read_delimited(path: Path, wanted: Sequence[str], everything: bool) -> Table:
+def read_delimited(path: Path, request: Request) -> Table:
     with pa.input_stream(path, compression="detect") as stream:
         text = decoded(stream.read(), path)
     try:
-        layout = _layout(text[:_SAMPLE_CHARACTERS], wanted, path)
+        layout = _layout(text[:_SAMPLE_CHARACTERS], request.wanted, path)
     except csv.Error:
         raise CpmError(f"{path} is not a table of delimited text, or has a quote that is never closed.") from None
     header = layout.header
     body = text.encode()[len(text[: layout.offset].encode()) :]
     if not body:
-        raise CpmError(f"{path.name} has no rows.")
+        return Table(path.name, tuple(header), {}, 0)
     del text
     # Some exports end every data row, but not the header, with a delimiter.
     first = next((row for row in layout.sample if any(map(str.strip, row))), header)
     width = max(len(header), len(first))
     spare = list(range(len(header), width))
-    positions = matching_positions(header, None if everything else wanted) or [0]
+    positions = request.positions(header) or [0]
 
     @cache
     def record_lines() -> list[int]:
@@ -137,21 +138,30 @@ def _records(body: bytes, layout: Layout) -> Any:
 
 
 def _record_lines(body: bytes, layout: Layout, width: int, path: Path) -> Iterator[int]:
-    """The line on which each row starts. Refuses a row whose cells cannot be matched to the header."""
+    """The line on which each row starts. Refuses rows whose cells cannot be matched to the header."""
     named = max(i for i, name in enumerate(layout.header, start=1) if name)
-    reader, line = _records(body, layout), layout.lines_before_data + 1
+    reader, line, uneven = _records(body, layout), layout.lines_before_data + 1, []
     try:
         for cells in reader:
-            filled = max((i for i, cell in enumerate(cells, start=1) if cell.strip()), default=0)
-            if filled and (len(cells) < named or filled > len(layout.header) or len(cells) > width + 1):
-                raise CpmError(
-                    f"{path.name}, line {line}: the row has {len(cells)} cells and the header has {named}. "
-                    "Put quotes around text that holds the delimiter, and remove notes below the table."
-                )
+            if not named == len(cells) == len(layout.header):
+                filled = max((i for i, cell in enumerate(cells, start=1) if cell.strip()), default=0)
+                if filled and (len(cells) < named or filled > len(layout.header) or len(cells) > width + 1):
+                    uneven.append((line, len(cells)))
             yield line
             line = layout.lines_before_data + reader.line_num + 1
     except csv.Error:
         raise CpmError(f"{path.name}, line {line}: a quote is misplaced or never closed.") from None
+    if uneven:
+        (line, count), *others = uneven
+        more = (
+            f" Rows are uneven too at line{'s' * (len(others) > 1)} {listed((n for n, _ in others), PLACES_SHOWN)}."
+            if others
+            else ""
+        )
+        raise CpmError(
+            f"{path.name}, line {line}: the row has {counted(count, 'cell')} and the header has {named}.{more} "
+            "Put quotes around text that holds the delimiter, and remove notes below the table."
+        )
 
 
 def _evened(body: bytes, layout: Layout, width: int) -> bytes:

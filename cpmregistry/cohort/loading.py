@@ -4,18 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cpmregistry.cohort.account import Account, Loss
 from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.cohort.imputing import imputed_inputs
 from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.reading import Data, read_table
 from cpmregistry.cohort.screening import ALREADY_FITTED, Screening, screen
 from cpmregistry.cohort.settings import DataSettings
 from cpmregistry.cohort.subgroups import Subgroup
 from cpmregistry.errors import CpmError, Stale
-from cpmregistry.spec.inputs import is_usable_name
+from cpmregistry.spec.inputs import Input, is_usable_name
 from cpmregistry.spec.merging import harmonised
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.values import Mask, is_missing
@@ -29,6 +31,7 @@ class Patients:
     given: Sequence[Model]
     models: Sequence[Model]  # the same, with names that clash qualified
     screenings: Sequence[Screening]  # one for each model, then one for any new predictors
+    complete_cases: "Patients | None" = None  # beside imputed patients, for the sensitivity analysis
     _own: dict[int, tuple[Cohort, Account]] = field(default_factory=dict, repr=False)
 
     def own(self, position: int = 0) -> tuple[Cohort, Account]:
@@ -83,19 +86,43 @@ def load_patients(
     if awkward := [name for name in predictors if not is_usable_name(name)]:
         raise CpmError(f"Give the predictor '{awkward[0]}' a plain name, and map that name to its column.")
     models = harmonised(given, settings.inputs)
+    for i, model in enumerate(models):
+        if model.name in (earlier.name for earlier in models[:i]):
+            models[i] = model.model_copy(update={"name": f"{model.name[:190]} ({i + 1})"})
     inputs = [name for model in models for name in model.inputs] + list(predictors)
-    mapper = ColumnMapper(
-        read_table(data, settings.columns_named(inputs, [group.of for group in groups.values()])), settings, inputs
-    )
-    screenings = [screen(model, mapper, after, {} if i else groups) for i, model in enumerate(models)]
+    table = read_table(data, settings.request(inputs, [group.of for group in groups.values()]))
+    mapper, screened = ColumnMapper(table, settings, inputs), list(models)
+    new: dict[str, Input] = {}
     if predictors:
         first = models[0]
         defined = {**{k: v for model in reversed(models) for k, v in model.inputs.items()}, **first.inputs}
         new = {n: defined.get(n) or mapper.inferred_input(n) for n in predictors if n not in first.derived}
         equation: dict[str, object] = dict.fromkeys(("intercept", "covariance", "multiplier")) | {"coefficients": {}}
-        screening = screen(first.changed(**equation, inputs=first.inputs | new, to_estimate=predictors), mapper, after)
-        screenings.append(replace(screening, everyone=replace(screening.everyone, predictors=new)))
-    return Patients(given, models, screenings)
+        screened.append(first.changed(**equation, inputs=first.inputs | new, to_estimate=predictors))
+
+    def with_predictors(screenings: Sequence[Screening]) -> list[Screening]:
+        return [*screenings[:-1], replace(screenings[-1], everyone=replace(screenings[-1].everyone, predictors=new))]
+
+    screenings, complete = screen_all(screened, mapper, after, groups)
+    return Patients(
+        given,
+        models,
+        with_predictors(screenings),
+        Patients(given, models, with_predictors(complete)) if complete else None,
+    )
+
+
+def screen_all(
+    models: Sequence[Model], mapper: ColumnMapper, after: date | None = None, groups: Mapping[str, Subgroup] = {}
+) -> tuple[list[Screening], list[Screening]]:
+    """Each model's screening under the policy for missing predictors; and, if they are imputed, of complete cases."""
+    policy = mapper.settings.missing_predictors
+    rule: Any = "complete-cases" if policy == "impute" else policy
+    screenings = [screen(model, mapper, after, {} if i else groups, rule) for i, model in enumerate(models)]
+    if policy != "impute":
+        return screenings, []
+    inputs = imputed_inputs(models, screenings, mapper.settings.imputation_seed)
+    return [screen(model, mapper, after, {} if i else groups, inputs) for i, model in enumerate(models)], screenings
 
 
 def _analysed(everyone: Cohort, kept: Mask, account: Account) -> tuple[Cohort, Account]:

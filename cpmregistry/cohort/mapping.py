@@ -1,6 +1,6 @@
 """Expressions over a table's columns. A column takes its kind from the use that is made of it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -14,7 +14,7 @@ from cpmregistry.cohort.cells import (
     as_labels,
     as_numbers,
     decimal_evidence,
-    without_codes,
+    recoded,
 )
 from cpmregistry.cohort.dates import as_dates, stray_dates
 from cpmregistry.cohort.settings import EVERY_COLUMN, DataSettings
@@ -26,6 +26,7 @@ from cpmregistry.spec.inputs import MAX_LEVELS, Input
 from cpmregistry.spec.merging import QUALIFIER, qualified
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.values import (
+    TRUTH_WORDS,
     Fault,
     Floats,
     Kind,
@@ -152,10 +153,23 @@ class ColumnMapper(Evaluator):
                     f"{self.subject} has units that differ only in case: {listed(map(repr, variants))}. "
                     "Set unit_case (--unit-case) to `ignore` if they are one unit, or to `keep` if not."
                 )
-        groups = sorted(spellings.values(), key=lambda variants: natural_order(variants[0]))
-        code_of = {level: code for code, variants in enumerate(groups) for level in variants}
-        codes = units.lookup([code_of[level] for level in units.levels], -1).astype(np.int32)
-        return Labels(codes, tuple(variants[0] for variants in groups))
+        groups = dict(zip(self._unit_names(source, list(spellings.values())), spellings.values(), strict=True))
+        names = sorted(groups, key=natural_order)
+        code_of = {level: code for code, name in enumerate(names) for level in groups[name]}
+        return Labels(units.lookup([code_of[level] for level in units.levels], -1).astype(np.int32), tuple(names))
+
+    def _unit_names(self, source: str, groups: Sequence[Sequence[str]]) -> list[str]:
+        """Each unit's name from the settings, else from the file's value labels, else its commonest spelling."""
+        position, key = self.table.position(source), str if self.settings.unit_case == "keep" else label_key
+        given = {key(code): name for code, name in self.settings.unit_names.items()}
+        labelled = self.table.value_labels.get(-1 if position is None else position, {})
+        names = [given.get(key(code)) or labelled.get(label_key(code)) or code for code, *_ in groups]
+        if shared := [name for name, count in Counter(names).items() if count > 1]:
+            raise CpmError(
+                f"Several units would be called {listed(map(repr, shared), 5)}. Give each its own name under "
+                "unit_names, or merge them with recode."
+            )
+        return names
 
     def outcome(self, source: str) -> Floats:
         outcome = self.numbers(source, "boolean")
@@ -192,6 +206,10 @@ class ColumnMapper(Evaluator):
     def apparent_kind(self, name: str) -> Kind:
         if self.declared_kind(name) or pa.types.is_temporal(self.table.columns[self._position(name)].type):
             return "date"
+        if named := self.table.value_labels.get(self._position(name)):
+            codes = as_labels(self.column(name)).levels
+            if len(codes) > 2 and all(label_key(code) in named for code in codes):
+                return "category"
         reading = self._reading(name, "number")
         mostly_words = reading.unreadable.sum() > np.isfinite(reading.values).sum()
         return "category" if mostly_words else "number"
@@ -200,25 +218,40 @@ class ColumnMapper(Evaluator):
         if kind == "category":
             # A unit may be called NA.
             is_unit = self.settings.unit and self._is(name, self.settings.unit)
-            return as_labels(self._column(name), ["na"] if is_unit else self._real_labels)
+            return as_labels(self.column(name, kind), ["na"] if is_unit else self._real_labels)
         reading = self._reading(name, kind)
         if (rows := reading.unreadable & needed).any():
-            self.report(Fault(f"Column '{name}'", reading.problem, reading.remedy, rows, as_labels(self._column(name))))
+            self.report(
+                Fault(f"Column '{name}'", reading.problem, reading.remedy, rows, as_labels(self.column(name, kind)))
+            )
         return reading.values
 
     def unknown_label(self, name: str, label: str, levels: Sequence[str]) -> None:
         advice = did_you_mean(label, levels) if len(set(map(label_key, levels))) <= 50 else ""
         self.notes.append(f"'{label}' never occurs in column '{name}'.{advice}")
 
-    def _column(self, name: str) -> Any:
-        is_unit = self.settings.unit and self._is(name, self.settings.unit)
-        codes = [
-            code
-            for column, given in self.settings.missing_codes.items()
-            if (not is_unit if column == EVERY_COLUMN else header_key(column) == header_key(name))
-            for code in given
-        ]
-        return without_codes(self.table.columns[self._position(name)], codes)
+    def column(self, name: str, kind: Kind = "number") -> Any:
+        """The cells after the settings' missing codes and recoding. Value labels stand in where they suit the use."""
+        position, settings = self._position(name), self.settings
+        is_unit = settings.unit and self._is(name, settings.unit)
+
+        def applies(column: str) -> bool:
+            return not is_unit if column == EVERY_COLUMN else header_key(column) == header_key(name)
+
+        meanings: dict[str, str | None] = {}
+        for column, codes in settings.missing_codes.items():
+            meanings |= dict.fromkeys(map(label_key, codes)) if applies(column) else {}
+        for column, given in settings.recode.items():
+            meanings |= {label_key(old): new for old, new in given.items()} if applies(column) else {}
+        named = {c: label for c, label in self.table.value_labels.get(position, {}).items() if c not in meanings}
+        meanings |= {code: meanings[label_key(label)] for code, label in named.items() if label_key(label) in meanings}
+        named = {code: label for code, label in named.items() if code not in meanings}
+        words = set(map(label_key, named.values()))
+        if kind == "category" and not is_unit:
+            suits = bool(words & set(self._real_labels)) or not named.keys() & set(self._real_labels)
+        else:
+            suits = kind == "boolean" and len({TRUTH_WORDS.get(word) for word in words} - {None}) == 2
+        return recoded(self.table.columns[position], (named if suits else {}) | meanings)
 
     def _is(self, name: str, source: str) -> bool:
         return self.table.position(source) == self._position(name)
@@ -241,9 +274,9 @@ class ColumnMapper(Evaluator):
 
         key = (self._position(name), kind)
         if key not in self._readings:
-            column, settings = self._column(name), self.settings
+            column, settings = self.column(name, kind), self.settings
             if kind == "date":
-                self._readings[key] = as_dates(column, name, settings.date_format)
+                self._readings[key] = as_dates(column, name, settings.date_format, settings.month_names)
             elif kind == "boolean":
                 self._readings[key] = as_booleans(column)
             else:

@@ -1,60 +1,90 @@
-"""Opening a file or a DataFrame as a table."""
+"""Opening a file, a pattern of files, a query or a DataFrame as a table."""
 
+import glob
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import pyarrow as pa
 
 from cpmregistry.cohort.delimited import read_delimited
-from cpmregistry.cohort.table import Table, matching_positions
+from cpmregistry.cohort.stacking import stacked
+from cpmregistry.cohort.table import Request, Table
 from cpmregistry.disk import explained
 from cpmregistry.errors import CpmError
+from cpmregistry.words import natural_order
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Data: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 
-_NOT_READ = (".xlsx", ".xlsm", ".xls", ".ods", ".dta", ".sav", ".sas7bdat", ".xpt", ".rds", ".rdata", ".zip")
-
 
 def is_path(data: object) -> "TypeGuard[str | os.PathLike[str]]":
     return isinstance(data, str | os.PathLike)
 
 
-def read_table(data: Data, wanted: Sequence[str], everything: bool = False) -> Table:
-    """The wanted columns, or every one. The wanted names also show which row is the header."""
-    if is_path(data):
-        path = Path(data).expanduser()
-        with explained("read", path):
-            path.open("rb").close()
-            if path.suffix.lower() in _NOT_READ:
-                raise CpmError(f"{path.suffix} files are not read. Save {path.name} as CSV or Parquet.")
-            read = _read_parquet if path.suffix.lower() in (".parquet", ".pq") else read_delimited
-            table = read(path, wanted, everything)
+def read_table(data: Data, request: Request) -> Table:
+    if not is_path(data):
+        table = _from_frame(data, request)
+    elif "://" in str(data) or Path(data).suffix.lower() in (".db", ".sqlite", ".sqlite3"):
+        from cpmregistry.cohort.querying import read_query
+
+        table = read_query(str(data), request)
     else:
-        table = _from_frame(data, wanted, everything)
+        table = stacked([part for path in matching_files(data) for part in _read_file(path, request)], Path(data).name)
     if not table.size:
         raise CpmError(f"{table.name} has no rows.")
     return table
 
 
-def _read_parquet(path: Path, wanted: Sequence[str], everything: bool) -> Table:
+def matching_files(pattern: str | os.PathLike[str]) -> list[Path]:
+    """The file of that name, or else those that match it, where * is any text and ? is any character."""
+    path = Path(pattern).expanduser()
+    if os.path.exists(path) or not set("*?") & set(str(path)):  # noqa: PTH110
+        return [path]
+    found = map(Path, sorted(glob.glob(str(path).replace("[", "[[]"), recursive=True), key=natural_order))  # noqa: PTH207
+    # Excel keeps a lock file beside a workbook that is open.
+    if not (files := [file for file in found if file.is_file() and not file.name.startswith("~$")]):
+        raise CpmError(f"No file matches {path}.")
+    return files
+
+
+def _read_file(path: Path, request: Request) -> list[Table]:
+    if request.query:
+        raise CpmError(f"A query needs a database's URL or a SQLite file that ends in .db, which {path.name} is not.")
+    with explained("read", path):
+        path.open("rb").close()
+        match path.suffix.lower():
+            case ".parquet" | ".pq":
+                return [_read_parquet(path, request)]
+            case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
+                from cpmregistry.cohort.spreadsheets import read_workbook
+
+                return read_workbook(path, request)
+            case ".dta" | ".sav" | ".zsav" | ".por" | ".sas7bdat" | ".xpt":
+                from cpmregistry.cohort.packages import read_package_file
+
+                return read_package_file(path, request)
+            case ".rds" | ".rdata" | ".rda" | ".zip" | ".mdb" | ".accdb":
+                raise CpmError(f"{path.suffix} files are not read. Save the table in {path.name} as CSV or Parquet.")
+        return [read_delimited(path, request)]
+
+
+def _read_parquet(path: Path, request: Request) -> Table:
     from pyarrow import parquet
 
     try:
         file = parquet.ParquetFile(path)
         header = file.schema_arrow.names
-        positions = matching_positions(header, None if everything else wanted)
+        positions = request.positions(header)
         columns = file.read([header[position] for position in positions]).columns
     except pa.ArrowException:
         raise CpmError(f"{path} is not a whole Parquet file.") from None
     return Table(path.name, tuple(header), dict(zip(positions, columns, strict=False)), file.metadata.num_rows)
 
 
-def _from_frame(frame: object, wanted: Sequence[str], everything: bool) -> Table:
+def _from_frame(frame: object, request: Request) -> Table:
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
@@ -71,5 +101,4 @@ def _from_frame(frame: object, wanted: Sequence[str], everything: bool) -> Table
         return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
     header = tuple(map(str, frame.columns))
-    columns = {position: column(position) for position in matching_positions(header, None if everything else wanted)}
-    return Table("the DataFrame", header, columns, len(frame))
+    return Table("the DataFrame", header, {i: column(i) for i in request.positions(header)}, len(frame))

@@ -1,24 +1,25 @@
 """Deciding, for every row of a table, whether the model can score it, and if not, why."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from cpmregistry.cohort.account import Account, Loss, Tally, UnappliedExclusion, UnitLoss
 from cpmregistry.cohort.cohort import Cohort
+from cpmregistry.cohort.duplicates import repeated_rows
 from cpmregistry.cohort.mapping import ColumnMapper
-from cpmregistry.cohort.settings import EVERY_COLUMN, DataSettings
+from cpmregistry.cohort.problems import Problems
 from cpmregistry.cohort.subgroups import Subgroup
-from cpmregistry.cohort.table import Table, header_key
-from cpmregistry.errors import CpmError
-from cpmregistry.spec.expression import ExpressionError, names_in, tests_for_missing
-from cpmregistry.spec.merging import QUALIFIER
+from cpmregistry.spec.expression import names_in, tests_for_missing
+from cpmregistry.spec.gaps import gaps_that_matter
 from cpmregistry.spec.model import Model, Rule
 from cpmregistry.spec.scoring import Scorer
-from cpmregistry.spec.values import Fault, Labels, Mask, Values, constant, day_number, is_missing
-from cpmregistry.words import counted, did_you_mean, listed, quotable
+from cpmregistry.spec.values import Fault, Labels, Mask, Values, constant, day_number, floats, is_missing
+from cpmregistry.words import listed
 
 ALREADY_FITTED = "From the period that fitted the model"
 
@@ -30,6 +31,7 @@ class Screening:
     account: Account
     considered: Mask  # inside the filter and the period
     exclusions: dict[str, Mask]  # everyone whom each rule applies to
+    eligible: Mask  # before anyone is left out for a missing outcome or input
 
     @property
     def incomplete(self) -> Mask:
@@ -37,35 +39,48 @@ class Screening:
 
 
 def screen(
-    model: Model, mapper: ColumnMapper, after: date | None = None, groups: Mapping[str, Subgroup] = {}
+    model: Model,
+    mapper: ColumnMapper,
+    after: date | None = None,
+    groups: Mapping[str, Subgroup] = {},
+    missing: Literal["model-rule", "complete-cases"] | Mapping[str, Values] = "model-rule",
 ) -> Screening:
-    """With `after`, and dates in the data, only later patients are analysed."""
-    table, settings = mapper.table, mapper.settings
+    """With `after`, and dates in the data, only later patients are analysed. `missing` may be the imputed inputs."""
+    table, settings, ledger = mapper.table, mapper.settings, _Ledger(mapper.table.size)
     mapper.faults = []
-    absent = _absent_inputs(model, mapper)
-    ledger = _Ledger(table.size)
+    absent = {name for name in model.inputs if mapper.source(name, model) is None}
+    problems = Problems(model, mapper)
+    unknown = floats(constant(None, "number", table.size))
 
-    if settings.where:
-        chosen = mapper.numbers(settings.where, "boolean")
-        ledger.leave_out(chosen == 0, f"Outside the filter {settings.where}", by_design=True)
-        ledger.leave_out(np.isnan(chosen), f"A value needed by the filter {settings.where} is missing")
+    if where := settings.where:
+        chosen = problems.attempt(where, lambda: mapper.numbers(where, "boolean"), unknown)
+        ledger.leave_out(chosen == 0, f"Outside the filter {where}", by_design=True)
+        ledger.leave_out(np.isnan(chosen), f"A value needed by the filter {where} is missing")
     filter_faults = len(mapper.faults)
 
     inputs: dict[str, Values] = {}
     faults_of: dict[str, list[Fault]] = {}
     for name, spec in model.inputs.items():
-        before = len(mapper.faults)
-        inputs[name] = constant(None, spec.type, table.size) if name in absent else mapper.input(name, spec, model)
+        before, inputs[name] = len(mapper.faults), constant(None, spec.type, table.size)
+        inputs[name] = problems.attempt(
+            mapper.source(name, model), partial(mapper.input, name, spec, model), inputs[name]
+        )
         faults_of[name] = mapper.faults[before:]
     scorer = Scorer(model, inputs, table.size)
+    found = {name: problems.attempt(group.of, partial(group.read, mapper), None) for name, group in groups.items()}
     everyone = Cohort(
-        outcome=mapper.outcome(settings.outcome or "missing"),
+        outcome=problems.attempt(settings.outcome, partial(mapper.outcome, settings.outcome or ""), unknown),
         inputs=inputs,
-        units=mapper.units(settings.unit) if settings.unit else None,
-        dates=mapper.dates(settings.date) if settings.date else None,
-        groups={name: group.read(mapper) for name, group in groups.items()},
+        units=problems.attempt(settings.unit, partial(mapper.units, settings.unit or ""), None),
+        dates=problems.attempt(settings.date, partial(mapper.dates, settings.date or ""), None),
+        groups={name: group for name, group in found.items() if group},
         scorers=[scorer],
     )
+    if settings.patient_key and not problems.found:
+        repeated = problems.attempt(
+            "the key", lambda: repeated_rows(mapper, ledger.kept, everyone.dates), ~mapper.everywhere
+        )
+        ledger.leave_out(repeated, f"Duplicate: the same {listed(settings.patient_key)} as another row", by_design=True)
     if after and everyone.dates is not None:
         ledger.leave_out(everyone.dates <= day_number(after), f"{ALREADY_FITTED} (up to {after})", by_design=True)
         undated = np.isnan(everyone.dates) & ~np.any(
@@ -94,19 +109,32 @@ def screen(
         subject = f"The combination of {listed(behind(rule))}"
         mapper.report(Fault(subject, f"is invalid ({rule.reason})", "Correct those rows.", impossible))
         ledger.leave_out(impossible, f"Invalid: {rule.reason}")
+    eligible = ledger.kept.copy()
     if settings.outcome:
         ledger.leave_out(np.isnan(everyone.outcome), "Outcome not recorded")
+
+    recorded, as_recorded = inputs, scorer
+    if not isinstance(missing, str):
+        inputs = {name: missing[name] for name in inputs}
+        scorer = Scorer(model, inputs, table.size)
+        everyone = replace(everyone, inputs=inputs, scorers=[scorer])
     gaps = {name: is_missing(inputs[name]) for name in model.scoring_inputs()}
     for name in (name for name in gaps if model.inputs[name].required):
         ledger.leave_out(gaps[name], f"Not recorded: {name}")
+    for name, rows in gaps_that_matter(scorer).items() if missing == "complete-cases" else ():
+        if not gaps[name][eligible].all():  # what the audit never records is left to the model's rule
+            ledger.leave_out(rows, f"Not recorded: {name}")
     for name in model.results:
+        as_recorded[name]  # finds the faults in what was recorded
         ledger.leave_out(is_missing(scorer[name]), f"Cannot be calculated: {name}")
 
-    faults = [
-        *((fault, fault.rows) for fault in mapper.faults[:filter_faults]),
-        *((fault, fault.rows & matters) for fault in (*mapper.faults[filter_faults:], *scorer.faults)),
-    ]
-    invalid = _judge(faults, table, settings)
+    invalid = problems.settle(
+        [
+            *((fault, fault.rows) for fault in mapper.faults[:filter_faults]),
+            *((fault, fault.rows & matters) for fault in (*mapper.faults[filter_faults:], *as_recorded.faults)),
+        ]
+    )
+    filled = [(name, is_missing(recorded[name]) & ~rows) for name, rows in gaps.items() if inputs is not recorded]
     exclusions = {rule.reason: applies == 1 for rule, applies in verdicts}
     had_event = everyone.outcome == 1
     account = Account(
@@ -120,8 +148,9 @@ def screen(
         not_recorded=ledger.tallies([(name, rows) for name, rows in gaps.items() if name not in absent]),
         treated_as_missing=invalid,
         notes=tuple(dict.fromkeys(mapper.notes)),
+        imputed=ledger.tallies(filled),
     )
-    return Screening(everyone, Labels(ledger.codes, tuple(ledger.reasons)), account, considered, exclusions)
+    return Screening(everyone, Labels(ledger.codes, tuple(ledger.reasons)), account, considered, exclusions, eligible)
 
 
 class _Ledger:
@@ -157,83 +186,3 @@ class _Ledger:
     def tallies(self, groups: Sequence[tuple[str, Mask]]) -> tuple[Tally, ...]:
         counts = ((subject, int(np.count_nonzero(rows & self.kept))) for subject, rows in groups)
         return tuple(Tally(subject=subject, patients=count) for subject, count in counts if count)
-
-
-def _absent_inputs(model: Model, mapper: ColumnMapper) -> set[str]:
-    """The inputs that the data may do without, and does. Any other absent column is refused."""
-    settings, table = mapper.settings, mapper.table
-    known = {*mapper.inputs, *(name.partition(QUALIFIER)[0] for name in mapper.inputs)}
-    problems = [
-        f"'{name}' is mapped, but is not an input of {model.name}.{did_you_mean(name, known)}"
-        for name in settings.inputs
-        if name not in known and name.partition(QUALIFIER)[0] not in known
-    ]
-    headings = set(map(header_key, table.header))
-    problems += [
-        f"For missing_codes: there is no column '{column}'.{did_you_mean(column, table.header)}"
-        for column in settings.missing_codes
-        if column != EVERY_COLUMN and header_key(column) not in headings
-    ]
-    roles = {"the outcome": settings.outcome, "the unit": settings.unit, "the date": settings.date}
-    roles |= {"the filter": settings.where} | {f"input {name}": text for name, text in settings.inputs.items()}
-    for role, source in roles.items():
-        try:
-            columns = mapper.absent_columns(source) if source else []
-        except ExpressionError as error:
-            problems.append(f"For {role}: {error}{did_you_mean(source or '', table.header)}")
-            continue
-        for column in columns:
-            advice = did_you_mean(column, table.header)
-            spec = model.inputs.get(role.removeprefix("input "))
-            if spec and column in (spec.levels or ()):
-                advice = f" To give every row that level, put it in quotes within quotes: \"'{column}'\"."
-            problems.append(f"For {role}: there is no column '{column}'.{advice}")
-    absent = {name for name in model.inputs if mapper.source(name, model) is None}
-    for name in model.scoring_inputs():
-        spec = model.inputs[name]
-        if name in absent and not spec.may_be_absent:
-            advice = did_you_mean(name, table.header) + f" Map it with --map {name}=COLUMN, or under the plan's inputs"
-            if spec.levels:
-                advice += f"; for one level throughout, map it to \"'{spec.levels[0]}'\""
-            elif not spec.required:
-                advice += "; if it is never recorded, map it to `missing`"
-            problems.append(f"For input {name}: there is no column of that name.{advice}.")
-    if problems:
-        raise CpmError("\n  ".join([f"{table.name} does not match the model and settings:", *problems]))
-    return absent
-
-
-def _judge(faults: Sequence[tuple[Fault, Mask]], table: Table, settings: DataSettings) -> tuple[Tally, ...]:
-    """Refuse invalid values, or count them if the user chose to treat them as missing."""
-    merged: dict[tuple[str, str], tuple[Fault, Mask]] = {}
-    for fault, rows in faults:
-        if rows.any():
-            key = (fault.subject, fault.problem)
-            merged[key] = (fault, rows | merged[key][1] if key in merged else rows)
-    # When most of a column is invalid, its unit or coding is wrong, and the values that pass are wrong too.
-    refused = [(f, rows) for f, rows in merged.values() if settings.invalid == "stop" or _mostly_invalid(f)]
-    if refused:
-        lines = [
-            f"{fault.subject} {fault.problem} in {counted(int(rows.sum()), 'row')}, "
-            f"{table.places(rows)}{_examples(fault, rows)}. {fault.remedy}"
-            for fault, rows in refused
-        ]
-        if not all(_mostly_invalid(fault) for fault, _ in refused):
-            lines.append("To treat such values as missing, and count them, set invalid (--invalid) to `missing`.")
-        raise CpmError("\n  ".join([f"{table.name} has invalid values:", *lines]))
-    return tuple(
-        Tally(subject=f"{fault.subject} {fault.problem}", patients=int(rows.sum())) for fault, rows in merged.values()
-    )
-
-
-def _mostly_invalid(fault: Fault) -> bool:
-    recorded = len(fault.rows) if fault.values is None else int((~is_missing(fault.values)).sum())
-    return bool(fault.rows.sum() > max(recorded * fault.tolerable_share, 10))
-
-
-def _examples(fault: Fault, rows: Mask) -> str:
-    if isinstance(fault.values, Labels):
-        shown = [repr(fault.values.levels[code]) for code in np.flatnonzero(fault.values[rows].counts())[:10]]
-    else:
-        shown = [] if fault.values is None else [f"{value:g}" for value in np.unique(fault.values[rows])[:10]]
-    return f": {listed(shown)}" if quotable(shown) else ""

@@ -1,12 +1,14 @@
 """How a table's columns become a model's inputs, the outcome, the unit and the date."""
 
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from cpmregistry.records import Record
+from cpmregistry.cohort.table import Request
+from cpmregistry.records import CommaSeparated, Record
 from cpmregistry.spec.expression import ExpressionError, Text, names_in
 from cpmregistry.spec.merging import QUALIFIER
 
@@ -25,7 +27,18 @@ def _for_every_column(given: object) -> object:
     return given if isinstance(given, dict) else {EVERY_COLUMN: given}
 
 
+def without_secrets(location: str) -> str:
+    """A database's URL without its user, password or parameters."""
+    return (
+        re.sub(r"(?s)[?;].*", "", re.sub(r"(?s)://.*@", "://", re.sub(r"(?s)\?\w+=.*", "", location)))
+        if "://" in location
+        else location
+    )
+
+
 class DataSettings(Record):
+    sheet: Text | None = Field(None, description="A workbook's sheet, or a pattern such as * for several.")
+    query: str | None = Field(None, description="SQL that gives one row to a patient, if the data are a database.")
     outcome: Source | None = Field(None, description="True or 1 where the patient had the outcome.")
     unit: Source | None = None
     date: Source | None = None
@@ -36,9 +49,16 @@ class DataSettings(Record):
         BeforeValidator(_for_every_column, Text | list[Text] | dict[str, Codes]),
         Field(description="Values that mean not recorded: a list for every column but the unit, or lists by column."),
     ] = {}
+    recode: dict[str, dict[Text, Text | None]] = Field({}, description="By column: each local label, and its meaning.")
+    patient_key: Codes = Field((), description="Columns that together should never repeat.")
+    duplicates: Literal["first", "last"] | None = Field(None, description="Which to keep of repeats that differ.")
+    missing_predictors: Literal["model-rule", "complete-cases", "impute"] = "model-rule"
+    imputation_seed: int = Field(1, ge=0)
     invalid: Literal["stop", "missing"] = "stop"
     decimal: Literal["point", "comma"] | None = None
     date_format: str | None = Field(None, description="day-first, month-first, or a pattern like %d.%m.%y")
+    month_names: Annotated[tuple[Text, ...], Field(min_length=12, max_length=12), CommaSeparated] | None = None
+    unit_names: dict[Text, Text] = Field({}, description="What the report calls each unit, by its code in the data.")
     unit_case: Literal["ignore", "keep"] | None = Field(None, description="Whether `icu1` is `ICU1`.")
 
     def for_inputs(self, inputs: Collection[str]) -> Self:
@@ -47,12 +67,12 @@ class DataSettings(Record):
         kept = {name: source for name, source in self.inputs.items() if name.partition(QUALIFIER)[0] in stems}
         return self.model_copy(update={"inputs": kept})
 
-    def columns_named(self, inputs: Sequence[str], further: Sequence[str] = ()) -> list[str]:
-        """Every name that could be a column to read."""
+    def request(self, inputs: Sequence[str], further: Sequence[str] = (), everything: bool = False) -> Request:
+        """Asks for every name that could be a column to read."""
         roles = filter(None, (self.outcome, self.unit, self.date, self.where))
-        names, unmapped = [], [*inputs, *(name.partition(QUALIFIER)[0] for name in inputs)]
+        names, unmapped = list(self.patient_key), [*inputs, *(name.partition(QUALIFIER)[0] for name in inputs)]
         for text in (*roles, *further, *self.inputs.values(), *(name for name in unmapped if name not in self.inputs)):
             names.append(text)
             with suppress(ExpressionError):
                 names += names_in(text)
-        return list(dict.fromkeys(names))
+        return Request(list(dict.fromkeys(names)), everything, self.sheet, self.query, self.decimal)

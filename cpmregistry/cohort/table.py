@@ -1,7 +1,9 @@
 """A table as it was read, before any value has been given a meaning."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +19,29 @@ def header_key(name: str) -> str:
     return folded(name.replace("_", " "))
 
 
-def matching_positions(header: Sequence[str], wanted: Iterable[str] | None) -> list[int]:
-    """Where the wanted columns are. None asks for all."""
-    keys = set(map(header_key, wanted or ()))
-    return [i for i, name in enumerate(header) if wanted is None or header_key(name) in keys]
+@dataclass(frozen=True)
+class Request:
+    """What to read. The wanted names also show which row is the header."""
+
+    wanted: Sequence[str] = ()
+    everything: bool = False
+    sheet: str | None = None
+    query: str | None = None
+    decimal: str | None = None
+
+    def positions(self, header: Sequence[str]) -> list[int]:
+        keys = set(map(header_key, self.wanted))
+        return [i for i, name in enumerate(header) if self.everything or header_key(name) in keys]
+
+
+def arrow_column(cells: Any) -> Any:
+    """Python values as a column: of their own type if they share a plain one, and otherwise as text."""
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(cells, from_pandas=True)
+        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_string, pa.types.is_date)
+        if any(is_kind(array.type) for is_kind in kinds):
+            return pa.chunked_array([array])
+    return pa.chunked_array([pa.array([None if cell is None else str(cell) for cell in cells], pa.string())])
 
 
 @dataclass(frozen=True)
@@ -34,6 +55,7 @@ class Table:
     # Where commas do not separate fields, 1.234 may be a thousand; other cells may settle it.
     points_may_group: bool = False
     sample_cells: Sequence[str] = field(default=())
+    value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict)  # by position, then code
 
     def position(self, name: str) -> int | None:
         found = [i for i in self.columns if header_key(self.header[i]) == header_key(name)]

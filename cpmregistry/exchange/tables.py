@@ -10,7 +10,7 @@ from cpmregistry.cohort.cells import as_labels
 from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.reading import Data, read_table
 from cpmregistry.cohort.settings import DataSettings
-from cpmregistry.cohort.table import Table, header_key
+from cpmregistry.cohort.table import Request, Table, header_key
 from cpmregistry.errors import CpmError
 from cpmregistry.exchange.terms import INTERCEPT_WORDS, Term
 from cpmregistry.records import canonical_sha256, checked
@@ -53,7 +53,7 @@ def covariance_rows(model: Model) -> tuple[list[str], list[list[object]]]:
 
 
 def read_coefficients(source: Data, row: int | None, settings: DataSettings) -> Coefficients:
-    table = read_table(source, [*_TERM_WORDS, *_COEFFICIENT_WORDS, *INTERCEPT_WORDS], everything=True)
+    table = read_table(source, Request([*_TERM_WORDS, *_COEFFICIENT_WORDS, *INTERCEPT_WORDS], everything=True))
     if any(folded(name) in INTERCEPT_WORDS for name in table.header):
         return Coefficients(_one_model_to_a_row(table, row, settings))
     position = _find(table, _COEFFICIENT_WORDS)
@@ -87,7 +87,7 @@ def read_coefficients(source: Data, row: int | None, settings: DataSettings) -> 
 
 def read_covariance(source: Data, settings: DataSettings) -> tuple[list[str], Floats]:
     """A square table headed by the terms. A first column of names gives the order of the rows."""
-    table = read_table(source, [], everything=True)
+    table = read_table(source, Request(everything=True))
     positions = [i for i, name in enumerate(table.header) if name or i == 0]
     labelled = len(positions) == table.size + 1
     names = [table.header[i] for i in positions[labelled:]]

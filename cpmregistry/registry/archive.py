@@ -22,8 +22,7 @@ class Verified(Record):
 
 def verify(registry: Registry, head: str | None = None) -> Verified:
     """Opening the registry has checked the chain, the rules and the signatures. This checks the rest."""
-    if not registry.events:
-        raise CpmError(f"The registry {registry.location} is empty or does not exist.")
+    registry.require_events()
     identities = {event.model: event.sha256 for event in registry.events if isinstance(event, Registered)}
     intact = {
         digest: digest_of(content) == digest

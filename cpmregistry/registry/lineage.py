@@ -29,7 +29,7 @@ class Lineage:
         self.rulings: list[Ruling] = []  # by effective date, and then as recorded
         self.last_ruling: dict[int, Ruling] = {}  # as recorded
         self.approvals: dict[int, list[Decided]] = defaultdict(list)  # not yet enough
-        self.baselines: list[Registered] = []
+        self.baseline: Registered | None = None
 
     @property
     def last_review(self) -> Ran | None:
@@ -47,10 +47,13 @@ class Lineage:
         """The approved version; before any approval, the baseline."""
         if ruling := self.ruling_on(day):
             return self.versions[ruling.version - 1] if ruling.decision == "approve" else None
-        earlier = (version for version in reversed(self.baselines) if version.recorded_at.date() <= day)
-        baseline = next(earlier, None)
+        baseline = self.baseline if self.baseline and self.baseline.recorded_at.date() <= day else None
         ended = baseline and any(r.version == baseline.version and r.effective <= day for r in self.rulings)
         return None if ended else baseline
+
+    def scheduled(self, today: date) -> list[Ruling]:
+        """Decisions that have carried, and are yet to take effect."""
+        return [ruling for ruling in self.rulings if ruling.effective > today]
 
     def status(self, version: Registered, today: date) -> str:
         last = self.last_ruling.get(version.version)
@@ -63,10 +66,15 @@ class Lineage:
         return {"approve": "approved", "reject": "rejected", "retire": "retired"}[last.decision]
 
     def objections(self, version: Registered, effective: date, today: date) -> list[str]:
-        """What an approval would have to override. Going back to a version that was once approved needs nothing."""
+        """What an approval would have to override. A version that was once approved has been judged already."""
         status, found = self.status(version, today), []
         if status == "rejected":
             found.append("It was rejected.")
+        found += [
+            f"Version {ruling.version} is approved to take its place on {ruling.effective}."
+            for ruling in self.scheduled(max(effective, today))
+            if ruling.decision == "approve" and ruling.version != version.version
+        ]
         if status in ("candidate", "rejected"):
             day, own = max(effective, today), [parent.version for parent in version.parents if parent.name == self.name]
             current = self.in_force(day)
@@ -81,8 +89,10 @@ class Lineage:
         if isinstance(event, Registered):
             if event.version != len(self.versions) + 1:
                 raise CpmError(f"Version {event.version} is out of order.")
+            if event.baseline and (self.baseline or self.rulings):
+                raise CpmError("Only the first model under a name is in force without approval.")
             self.versions.append(event)
-            self.baselines += [event] if event.baseline else []
+            self.baseline = event if event.baseline else self.baseline
         elif isinstance(event, Ran):
             self.runs.append(event)
         else:
@@ -97,8 +107,15 @@ class Lineage:
         holds = self.in_force(event.effective) is version
         if event.decision == "retire" and not holds:
             raise CpmError(f"{version} is not in force on {event.effective}, so it cannot be retired then.")
-        if event.decision == "reject" and (status := self.status(version, today)) != "candidate":
-            raise CpmError(f"Only a candidate can be rejected, and the status of {version} is {status}.")
+        if (event.effective - today).days > 366:
+            raise CpmError(f"A decision may take effect up to a year ahead, and {event.effective} is further off.")
+        pending = self.in_force(today) is not version and any(
+            (ruling.decision, ruling.version) == ("approve", event.version) for ruling in self.scheduled(today)
+        )
+        if event.decision == "reject" and (status := self.status(version, today)) != "candidate" and not pending:
+            raise CpmError(
+                f"Only a candidate, or an approval yet to take effect, can be rejected. {version} is {status}."
+            )
         if event.decision == "approve":
             if folded(event.by) == folded(version.by):
                 raise CpmError(f"{event.by} proposed {version}, so someone else must approve it.")
@@ -119,5 +136,8 @@ class Lineage:
         ruling = Ruling(event.decision, event.version, max(vote.effective for vote in votes), votes)
         del self.approvals[event.version]
         self.last_ruling[event.version] = ruling
-        if event.decision != "reject":
+        if event.decision == "reject":
+            withdrawn = [each for each in self.scheduled(event.recorded_at.date()) if each.version == event.version]
+            self.rulings = [each for each in self.rulings if each not in withdrawn]
+        else:
             self.rulings = sorted([*self.rulings, ruling], key=lambda each: each.effective)

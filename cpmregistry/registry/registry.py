@@ -16,14 +16,14 @@ from cpmregistry.registry.events import Decided, Event, Governed, Ran, Registere
 from cpmregistry.registry.ledger import NO_EVENT, Ledger, Link, Tampered
 from cpmregistry.registry.lineage import Lineage
 from cpmregistry.registry.signatures import Signer, message
+from cpmregistry.schedule import DEFAULT_REGISTRY
 from cpmregistry.words import did_you_mean
 
-DEFAULT_FILE = "cpm-registry.db"
 E = TypeVar("E", Registered, Ran, Decided, Governed)
 
 
 def locate(given: str | Path | None, folder: Path = Path()) -> str | Path:
-    return given or os.environ.get("CPM_REGISTRY") or folder / DEFAULT_FILE
+    return given or os.environ.get("CPM_REGISTRY") or folder / DEFAULT_REGISTRY
 
 
 def now() -> datetime:
@@ -65,8 +65,13 @@ class Registry:
     def head(self) -> str:
         return self.hashes[-1] if self.hashes else NO_EVENT
 
+    def require_events(self) -> None:
+        if not self.events:
+            raise CpmError(f"The registry {self.location} is empty or does not exist.")
+
     def lineage(self, name: str) -> Lineage:
         if name not in self.lineages:
+            self.require_events()
             advice = did_you_mean(name, self.lineages)
             raise CpmError(f"The registry {self.location} has nothing called '{name}'.{advice}")
         return self.lineages[name]

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from cpmregistry.errors import CpmError
 from cpmregistry.records import checked
 from cpmregistry.registry.events import Ran, Registered
 from cpmregistry.registry.lineage import Lineage
@@ -24,7 +25,10 @@ def already_reviewed(lineage: Lineage, data: Sample) -> Ran | None:
 
     def covers(seen: Sample) -> bool:
         no_later = data.last_date and seen.last_date and data.last_date <= seen.last_date
-        return seen.fingerprint == data.fingerprint or bool(no_later and data.patients <= seen.patients)
+        # Late news of deaths changes the events and nothing else.
+        fewer = data.patients < seen.patients and data.events <= seen.events
+        no_more = fewer or (data.patients, data.events) == (seen.patients, seen.events)
+        return seen.fingerprint == data.fingerprint or bool(no_later and no_more)
 
     return next((run for run in lineage.runs if not run.stale and covers(run.data)), None)
 
@@ -39,9 +43,13 @@ def result_of(registry: Registry, run: Ran) -> Result:
 def record_run(registry: Registry, result: Result, in_use: Registered | None, by: str | None) -> Result:
     """`in_use` is None for a baseline that may not be registered yet."""
     name, data = result.plan.name, Sample(**{key: getattr(result, key) for key in Sample.model_fields})
+    # Only the first model is in force without approval, or editing the plan would be a way round the committee.
+    first = not ((lineage := registry.lineage_or_new(name)).baseline or lineage.rulings)
     in_use = in_use or register(
-        registry, name, result.model, by, baseline=True, data=data, performance=performance_of(result)
+        registry, name, result.model, by, baseline=first, data=data, performance=performance_of(result)
     )
+    if registration(registry, in_use).status == "rejected":
+        raise CpmError(f"The plan's model is {in_use}, which was rejected. Name another, or approve it first.")
     candidate = _register_candidate(registry, result, by)
     lineage = registry.lineage_or_new(name)
     seen = already_reviewed(lineage, data)
@@ -52,6 +60,7 @@ def record_run(registry: Registry, result: Result, in_use: Registered | None, by
             "registered_candidate": candidate and registration(registry, candidate),
             "candidate": candidate and model_of(registry, candidate),
             "earlier": Earlier.of(result_of(registry, others[-1])) if others else None,
+            "in_force": (current := lineage.in_force(registry.today)) and registration(registry, current),
             "stale_since": seen and seen.recorded_at.date(),
         }
     )

@@ -31,6 +31,7 @@ class Version(Registration, Provenance):
     """A version with all that is recorded about it."""
 
     in_force: bool  # today
+    effective: date | None = None  # of the last decision on it that carried
     parent: int | None  # the first parent's number, if it has the same name
     parents: tuple[Parent, ...]
     strategy: str | None
@@ -66,6 +67,7 @@ def describe(registry: Registry, version: Registered, day: date | None = None) -
         **dict(registration(registry, version)),
         **dict(provenance),
         in_force=lineage.in_force(registry.today) is version,
+        effective=last.effective if (last := lineage.last_ruling.get(version.version)) else None,
         parent=next((parent.version for parent in version.parents[:1] if parent.name == version.name), None),
         parents=version.parents,
         strategy=version.strategy,

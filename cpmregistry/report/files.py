@@ -33,11 +33,15 @@ class Printer:
     def document(self, stem: str, template: str, **context: Any) -> Files:
         html = self.pages.render(template, **context)
         files = {f"{stem}.html": html.encode()}
+        if not self.pdf:
+            return files
         try:
-            return {f"{stem}.pdf": pdf_of(html), **files} if self.pdf else files
+            pdf, problem = pdf_of(html)
         except PdfUnavailable as error:
             self.pdf, self.pdf_problem = False, str(error)
             return files
+        self.pdf_problem = problem or self.pdf_problem
+        return {f"{stem}.pdf": pdf, **files}
 
 
 class Press(Printer):

@@ -3,6 +3,7 @@
 from datetime import date
 
 from cpmregistry.hooks import Estimate
+from cpmregistry.words import named_units
 
 NOTHING = "–"
 FLAG_WORDS = {"alarm": "Alarm", "alert": "Alert", "none": "", "low-alert": "Low alert", "low-alarm": "Low alarm"}
@@ -51,3 +52,7 @@ def cell(value: str | float | None) -> str:
     if value == int(value) or abs(value) >= 100:
         return number(value, 0 if value == int(value) else 1)
     return f"{value:#.4g}".replace("-", "−")
+
+
+def unit_title(name: str) -> str:
+    return name if named_units([name], 1) == name else f"Unit {name}"

@@ -19,8 +19,8 @@ _ABOUT_RIVALS = (
 _WIDEST = 4  # columns of results in one table
 _SU = {
     "c_index": "c index",
-    "calibration_in_the_large": "Intercept",
-    "slope_at_fixed_intercept": "Slope at that intercept",
+    "calibration_in_the_large": "Calibration-in-the-large",
+    "slope_at_fixed_intercept": "Slope at fixed intercept",
 }
 _HARRISON_5 = (
     "mean_risk",
@@ -183,11 +183,7 @@ def _time_tables(found: DesignResult, entries: Sequence[Entry], about: Descripti
     assert found.fitting
     fitted = f"fitted to {counted(found.fitting.patients, 'patient')} up to {found.fitting.last_date}"
     available = list(entries[0].metrics) if entries else []
-    columns = (
-        [name for name in (*_SU, "cox_beta", "oe_ratio") if name in available]
-        if "c_index" in available
-        else available[:5]
-    )
+    columns = [*_SU, "cox_beta", "oe_ratio"] if len(available) == len(about) else available
     rows: list[list[str]] = []
     for entry in entries:
         rows += [] if [entry.model] in rows else [[entry.model]]

@@ -16,10 +16,10 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from cpmregistry.errors import CpmError
-from cpmregistry.report import figures, formats, layouts, summary, tables, trends
+from cpmregistry.report import cautions, figures, formats, layouts, summary, tables, trends
 from cpmregistry.report.fonts import font_faces
 from cpmregistry.spec import card
-from cpmregistry.words import counted, listed, printable
+from cpmregistry.words import counted, listed, named_units, printable
 
 _FONT_MARK = "<style data-fonts></style>"
 
@@ -44,8 +44,13 @@ class Pages:
             lstrip_blocks=True,
         )
         filters = {name: getattr(formats, name) for name in ("number", "percent", "interval", "p_value", "day")}
-        self.environment.filters |= filters | {"counted": counted, "listed": listed, "exact": card.exact}
-        modules = (figures, trends, summary, card, tables, formats, layouts)
+        self.environment.filters |= filters | {
+            "counted": counted,
+            "listed": listed,
+            "units": named_units,
+            "exact": card.exact,
+        }
+        modules = (figures, trends, summary, cautions, card, tables, formats, layouts)
         self.environment.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
 
     def render(self, template: str, **context: Any) -> str:

@@ -7,6 +7,7 @@ from cpmregistry.errors import CpmError
 from cpmregistry.hooks import Estimate
 from cpmregistry.records import Record
 from cpmregistry.report import summary
+from cpmregistry.report.cautions import public_cautions
 from cpmregistry.spec import card
 from cpmregistry.study.result import MetricDescription, Result
 from cpmregistry.study.units import Dispersion, Flag, Unit
@@ -43,6 +44,7 @@ class PublicResult(Record):
     events: int
     expected: float
     answers: tuple[summary.Answer, ...]
+    cautions: tuple[str, ...]
     left_out: tuple[Count, ...]
     metrics: dict[str, Estimate]
     metric_descriptions: dict[str, MetricDescription]
@@ -113,6 +115,7 @@ def public_result(result: Result, largest_hidden: int) -> PublicResult:
         largest_hidden=largest_hidden,
         expected=round(result.patients * (result.metrics["mean_risk"].value or 0), 1),
         answers=tuple(summary.answers(result)),
+        cautions=tuple(public_cautions(result)),
         left_out=tuple(shown),
         metrics={name: result.metrics[name].model_copy(update={"details": None}) for name in _MEASURES},
         metric_descriptions={name: result.metric_descriptions[name] for name in _MEASURES},

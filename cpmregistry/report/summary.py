@@ -8,7 +8,7 @@ from cpmregistry.schedule import due_after
 from cpmregistry.study.recommendation import Check
 from cpmregistry.study.result import Result
 from cpmregistry.study.units import Unit
-from cpmregistry.words import counted, listed, named_units
+from cpmregistry.words import counted, named_units
 
 
 class Answer(NamedTuple):
@@ -16,6 +16,9 @@ class Answer(NamedTuple):
     headline: str
     tone: Literal["good", "bad", "open"]
     sentences: list[str]
+
+    def asked(self, question: str) -> "Answer":
+        return self._replace(question=question)
 
 
 def answers(result: Result) -> list[Answer]:
@@ -61,39 +64,6 @@ def status_changes(result: Result) -> list[tuple[Unit, Unit]]:
     return [(old, new) for old, new in under_both_models(result) if old.flag != new.flag]
 
 
-def cautions(result: Result) -> list[str]:
-    account, found = result.cohort, list(result.warnings)
-    failed_checks = {check.criterion: check for check in result.candidate_checks if check.verdict == "failed"}
-    if failed_checks.keys() - {"recent"}:
-        found.insert(0, "The new model does not meet the plan’s criteria either, so approving it needs an override.")
-    if recent := failed_checks.get("recent"):
-        found.insert(
-            0,
-            f"Risk changed during the period: even under the new model, the latest third of patients had "
-            f"{_gap(recent.estimate.value or 0)} expected. Consider fitting it to a more recent period.",
-        )
-    if result.recommendation.fit_for_use == "met":
-        groups = (
-            f"{name}: {each.label}" for name, own in result.breakdown.subgroups.items() for each in own if each.off
-        )
-        if off := listed(groups, 4):
-            found.append(f"The model fits overall, but not in some subgroups ({off}).")
-    if account.not_applied:
-        reasons = listed((rule.reason for rule in account.not_applied), 3)
-        found.append(
-            f"The data have no column for some of the model’s exclusions, so these were not applied: {reasons}."
-        )
-    if stopped := result.coverage.stopped_early() if result.coverage else []:
-        found.append(f"There are no data for the last three months from {named_units(stopped, 8)}.")
-    if not result.comparison.held_back.events:
-        found.insert(0, "None of the held-back patients had the outcome. Check that their follow-up is complete.")
-    elif failed := [trial.label for trial in result.comparison.trials if trial.failure]:
-        found.append(f"Some ways of updating could not be used: {listed(failed, 4)}.")
-    if result.stale_since:
-        found.insert(0, f"The data are stale: they hold nothing new since the review of {day(result.stale_since)}.")
-    return found
-
-
 def _fitness(result: Result) -> Answer:
     sentences = [found for check in result.recommendation.checks if (found := _finding(result, check))]
     if (c := result.metrics["c_index"].value) is not None:
@@ -117,7 +87,11 @@ def _finding(result: Result, check: Check) -> str | None:
         return "These data do not allow the model’s spread of risks to be checked."
     if check.criterion == "recent":
         differs = check.verdict == "failed" and abs(value - (result.metrics["oe_ratio"].value or 0)) > 0.05
-        return f"The latest third of patients had {_gap(value)} expected, so the fit is changing." if differs else None
+        return (
+            f"The latest third of patients had {against_expected(value)} expected, so the fit is changing."
+            if differs
+            else None
+        )
     if check.criterion == "level":
         verdicts = {
             "met": "which is within the agreed margin",
@@ -125,7 +99,7 @@ def _finding(result: Result, check: Check) -> str | None:
             "unclear": "but the true figure could be inside or outside the agreed margin",
         }
         deaths = counted(result.events, result.plan.event)
-        return f"The patients had {deaths}, {_gap(value)} expected, {verdicts[check.verdict]}."
+        return f"The patients had {deaths}, {against_expected(value)} expected, {verdicts[check.verdict]}."
     if check.criterion == "spread":
         amount = "too much" if value < 1 else "too little"
         gap = "gap between low-risk and high-risk patients"
@@ -139,7 +113,7 @@ def _finding(result: Result, check: Check) -> str | None:
     return "But an updated model predicts other patients’ outcomes materially better." if material else None
 
 
-def _gap(ratio: float) -> str:
+def against_expected(ratio: float) -> str:
     if abs(ratio - 1) < 0.005 or ratio >= 3:
         return "almost exactly as many as" if ratio < 3 else f"{ratio:,.1f} times as many as"
     return f"{percent(abs(ratio - 1), 0)} {'more' if ratio > 1 else 'fewer'} than"
@@ -173,8 +147,11 @@ def _advice(result: Result) -> Answer:
     )
     method = f"Each of {tried} ways of updating was {tested_on}. {standing}" if tried > 1 else f"It was {tested_on}."
     version = result.registered_candidate
+    standings = {"candidate": "it changes nothing until it is approved", "rejected": "it has already been rejected"}
     registered = (
-        f"The new model is registered as {version}; it changes nothing until it is approved." if version else ""
+        f"The new model is registered as {version}; {standings.get(version.status, f'it is {version.status}')}."
+        if version
+        else ""
     )
     description = trial.description and f"This {trial.description[0].lower()}{trial.description[1:]}"
     return Answer(

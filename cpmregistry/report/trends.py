@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from cpmregistry.report.drawing import BLUE, GREY, INK, PALE, VERMILION, as_svg, canvas, label_steps, shortened
+from cpmregistry.report.formats import unit_title
 from cpmregistry.study.charts import UnitChart
 from cpmregistry.study.result import Result
 
@@ -59,7 +60,7 @@ def monitoring(charts: Sequence[UnitChart]) -> Figure:
     for chart, left, right in zip(charts, panels[::2], panels[1::2], strict=True):
         patients = (0, *chart.patients)
         left.plot(patients, (0, *chart.vlad), color=INK)
-        left.set_title(f"{shortened(chart.unit, 24)}, {chart.first_month} to {chart.last_month}")
+        left.set_title(f"{shortened(unit_title(chart.unit), 24)}, {chart.first_month} to {chart.last_month}")
         left.set_ylabel("VLAD")
         for cusum, sign, colour, marker in ((chart.worse, 1, VERMILION, "^"), (chart.better, -1, BLUE, "v")):
             peaks = np.array((0, *cusum.peaks))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -13,7 +13,16 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from cpmregistry.disk import write_text
 from cpmregistry.errors import CpmError, NotEstimable
-from cpmregistry.records import FormatNumber, Misplaced, Record, canonical_sha256, checked, readable_json, readable_yaml
+from cpmregistry.records import (
+    FormatNumber,
+    Misplaced,
+    Record,
+    canonical_sha256,
+    checked,
+    readable_json,
+    readable_yaml,
+    refuse_all,
+)
 from cpmregistry.spec.derived import Derived
 from cpmregistry.spec.expression import Expression, ExpressionError, Text, names_in
 from cpmregistry.spec.inputs import Input, VariableName
@@ -24,6 +33,7 @@ from cpmregistry.words import did_you_mean, listed
 INTERCEPT = "intercept"
 MAX_VARIABLES = 2_000
 MAX_CHAIN = 30
+MAX_COVARIANCE_COLUMNS = 500  # beyond which the matrix would make the file too big to open
 
 Coefficient = Annotated[
     Annotated[float, Tag("<number>")] | Annotated[dict[str, float], Tag("<levels>")],
@@ -132,8 +142,12 @@ class Model(Record):
     inputs: dict[VariableName, Input] = Field(max_length=MAX_VARIABLES)
     derived: dict[VariableName, Derived] = Field({}, max_length=MAX_VARIABLES)
     score: Score | None = None
-    invalid: tuple[Rule, ...] = Field((), description="Combinations of inputs that cannot be right.")
-    exclude: tuple[Rule, ...] = Field((), description="Patients to whom the model does not apply.")
+    invalid: tuple[Rule, ...] = Field(
+        (), max_length=MAX_VARIABLES, description="Combinations of inputs that cannot be right."
+    )
+    exclude: tuple[Rule, ...] = Field(
+        (), max_length=MAX_VARIABLES, description="Patients to whom the model does not apply."
+    )
     intercept: float | None = None
     coefficients: dict[str, Coefficient] = {}
     to_estimate: tuple[str, ...] = Field((), description="In a structure: the terms that await coefficients.")
@@ -201,6 +215,7 @@ class Model(Record):
             term: {level: new[column_name(term, level)] for level in c} if isinstance(c, dict) else new[term]
             for term, c in self.coefficients.items()
         }
+        covariance = covariance if len(new) <= MAX_COVARIANCE_COLUMNS else None
         equation = {"intercept": new[INTERCEPT], "coefficients": coefficients}
         return self.model_copy(update={**equation, "covariance": covariance, "multiplier": None, "state": None})
 
@@ -249,12 +264,12 @@ class Model(Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self._check_names()
-        self._check_variables()
-        self._check_equation()
+        refuse_all(self._faults_in_names())
+        refuse_all(self._faults_in_variables())
+        refuse_all(self._faults_in_equation())
         return self
 
-    def _check_names(self) -> None:
+    def _faults_in_names(self) -> Iterator[Misplaced]:
         known = [*self.inputs, *self.derived, *([SCORE] if self.score else [])]
         uses: list[tuple[tuple[str | int, ...], list[str]]] = [
             *((("derived", name), self.sources(name)) for name in self.derived),
@@ -267,63 +282,69 @@ class Model(Record):
         defined = set(known)
         if len(defined) < len(known):
             twice = next(name for name in known if known.count(name) > 1)
-            raise Misplaced(f"'{twice}' is defined twice", "derived" if twice in self.derived else SCORE, twice)
+            yield Misplaced(f"'{twice}' is defined twice", "derived" if twice in self.derived else SCORE, twice)
         for place, names in uses:
-            for name in set(names) - defined:
-                raise Misplaced(f"'{name}' is not an input or a derived variable.{did_you_mean(name, known)}", *place)
+            for name in sorted(set(names) - defined):
+                yield Misplaced(f"'{name}' is not an input or a derived variable.{did_you_mean(name, known)}", *place)
         depth: dict[str, int] = {}
         try:
             for name in TopologicalSorter({name: self.sources(name) for name in known}).static_order():
                 depth[name] = 1 + max((depth[source] for source in self.sources(name)), default=0)
                 if depth[name] > MAX_CHAIN:
-                    raise Misplaced(f"a chain of variables may be at most {MAX_CHAIN} long", "derived", name)
+                    yield Misplaced(f"a chain of variables may be at most {MAX_CHAIN} long", "derived", name)
+                    return
         except CycleError as error:
             cycle = error.args[1]
-            raise Misplaced(f"these depend on each other: {listed(cycle[1:])}", "derived", cycle[0]) from None
+            yield Misplaced(f"these depend on each other: {listed(cycle[1:])}", "derived", cycle[0])
 
-    def _check_variables(self) -> None:
-        scorer = self.blank_scorer()
-        place: tuple[str | int, ...] = ()
-        try:
-            for name in scorer.order:
-                place = ("derived", name) if name in self.derived else (SCORE,)
+    def _faults_in_variables(self) -> Iterator[Misplaced]:
+        scorer, broken = self.blank_scorer(), set[str]()
+        for name in scorer.order:
+            try:
                 if name in self.derived:
                     self.derived[name].check(self._range_of)
-                scorer[name]
-            for key, rules in (("exclude", self.exclude), ("invalid", self.invalid)):
-                for i, rule in enumerate(rules):
-                    place = (key, i)
-                    scorer.condition(rule.when)
-        except (ExpressionError, Misplaced) as error:
-            raise Misplaced(str(error), *place, *getattr(error, "place", ())) from None
+                if broken.isdisjoint(self.sources(name)):
+                    scorer[name]
+                    continue
+            except (ExpressionError, Misplaced) as error:
+                place = ("derived", name) if name in self.derived else (SCORE,)
+                yield Misplaced(str(error), *place, *getattr(error, "place", ()))
+            broken.add(name)
+        for key, rules in (("exclude", self.exclude), ("invalid", self.invalid)):
+            for i, rule in enumerate(rules):
+                try:
+                    if broken.isdisjoint(names_in(rule.when)):
+                        scorer.condition(rule.when)
+                except ExpressionError as error:
+                    yield Misplaced(str(error), key, i)
 
     def _range_of(self, expression: str) -> tuple[float, float, bool]:
         spec = self.inputs.get(expression)
         return (*spec.bounds, spec.whole) if spec else (-math.inf, math.inf, False)
 
-    def _check_equation(self) -> None:
+    def _faults_in_equation(self) -> Iterator[Misplaced]:
         if self.intercept is None and (self.coefficients or self.multiplier or not (self.score or self.to_estimate)):
-            raise Misplaced("this is required, unless the model is only a score or a structure", INTERCEPT)
+            yield Misplaced("this is required, unless the model is only a score or a structure", INTERCEPT)
         undecided = [("inputs", name) for name, spec in self.inputs.items() if spec.levels_from_data]
         undecided += [("derived", name) for name, v in self.derived.items() if isinstance(getattr(v, "knots", ()), int)]
         for place in [("to_estimate",)] if self.to_estimate else undecided:
             if self.intercept is not None:
-                raise Misplaced("a model with an equation leaves nothing for the data to decide", *place)
+                yield Misplaced("a model with an equation leaves nothing for the data to decide", *place)
         for key in ("name", "title"):
             if self.passes_for_published(getattr(self, key) or ""):
-                raise Misplaced(f"this is not the published {self.never_called[0]}, so qualify the name", key)
+                yield Misplaced(f"this is not the published {self.never_called[0]}, so qualify the name", key)
         scorer = self.blank_scorer()
         for term, coefficient in self.coefficients.items():
             values = scorer[term]
             if isinstance(values, Labels) != isinstance(coefficient, dict):
                 needs = "a coefficient for each level" if isinstance(values, Labels) else "one coefficient"
-                raise Misplaced(f"'{term}' takes {needs}", "coefficients", term)
+                yield Misplaced(f"'{term}' takes {needs}", "coefficients", term)
             if isinstance(values, Labels) and isinstance(coefficient, dict):
                 for level in coefficient.keys() - set(values.levels):
                     advice = did_you_mean(level, values.levels)
-                    raise Misplaced(f"'{level}' is not a level of {term}.{advice}", "coefficients", term, level)
+                    yield Misplaced(f"'{level}' is not a level of {term}.{advice}", "coefficients", term, level)
         if self.covariance and sorted(self.covariance.columns) != sorted(self.columns):
-            raise Misplaced(f"the columns must be {listed(self.columns, 30)}", "covariance", "columns")
+            yield Misplaced(f"the columns must be {listed(self.columns, 30)}", "covariance", "columns")
 
 
 def column_name(term: str, level: str) -> str:

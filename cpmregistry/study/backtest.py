@@ -87,6 +87,8 @@ def backtest(
         try:
             log_odds, updates, refused = _replay(model, own, history, rule)
         except CpmError as error:
+            if name == "every-1":  # it has the most chances, so the strategy cannot be used at all
+                raise
             found.append((Policy(policy=name, label=label, failure=str(error)), None))
             continue
         predictions = Predictions(scored.outcome, expit(log_odds[later]), log_odds[later])

@@ -1,6 +1,7 @@
 """Fitting each strategy on some patients and scoring it on the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Self
 
@@ -9,7 +10,7 @@ import numpy as np
 from cpmregistry.cohort.account import Loss
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.errors import CpmError, NotEstimable
-from cpmregistry.hooks import Estimate, Plugins, Series, Table
+from cpmregistry.hooks import Estimate, Plugins, Series, Table, recalibrated
 from cpmregistry.records import Record
 from cpmregistry.spec.model import Model
 from cpmregistry.stats.basics import Floats, mean_and_se
@@ -117,6 +118,19 @@ def compare_updates(
         in_use=in_use,
         trials=tuple(trials),
     )
+
+
+def gains_from_other_models(
+    models: Sequence[Model], chosen: Recipe | None, cohort: Cohort, split: Split
+) -> Iterator[tuple[Model, Estimate]]:
+    """The share by which each further model, recalibrated, lowers log loss below that of what is recommended."""
+    fitting, held_back = cohort.take(split.fitting), cohort.take(split.held_back)
+    with suppress(CpmError):
+        own = predict(chosen.fit(models, fitting).model if chosen else models[0], held_back).log_losses
+        for model in models[1:]:
+            with suppress(CpmError):
+                other = predict(recalibrated(model, fitting)[0], held_back).log_losses
+                yield model, _paired(own / own.mean(), other / own.mean())
 
 
 def _paired(first: Floats, second: Floats) -> Estimate:

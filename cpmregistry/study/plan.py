@@ -2,20 +2,26 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cpmregistry.cohort.settings import DataSettings, Source
+from cpmregistry.cohort.settings import DataSettings, Source, without_secrets
 from cpmregistry.cohort.subgroups import Subgroup
-from cpmregistry.records import CommaSeparated, FormatNumber, Record, read_record
+from cpmregistry.records import CommaSeparated, FormatNumber, Misplaced, Record, read_record
 from cpmregistry.schedule import Interval, RegistryName
 from cpmregistry.stats.funnel import Method
 
 
 class PlanData(DataSettings):
-    path: str = Field(description="Relative to the plan.")
+    path: str = Field(description="A file or a pattern, relative to the plan; or a database's URL.")
     outcome: Source = Field(description="True or 1 where the patient had the outcome.")
+
+    def located(self, home: Path) -> str:
+        scheme, _, file = self.path.partition(":///")
+        if scheme == "sqlite":
+            return f"sqlite:///{home / Path(file).expanduser()}"
+        return self.path if "://" in self.path else str(home / Path(self.path).expanduser())
 
 
 class Choice(Record):
@@ -47,6 +53,12 @@ class DesignChoice(Choice):
     splits: int | None = Field(None, ge=1, le=10_000, description="Random splits (200), or later periods (1).")
     cut: date | None = Field(None, description="For time: the first day held back. By default, the last third.")
     strategies: Annotated[tuple[StrategyChoice, ...], CommaSeparated] = Field((), description="By default, the plan's.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.cut and self.name != "time":
+            raise Misplaced("only a split by time has a cut", "cut")
+        return self
 
     @property
     def count(self) -> int:
@@ -104,6 +116,10 @@ class Plan(Record):
     simulated: bool = Field(False, description="Says on every page that the data are simulated.")
     plugins: Annotated[tuple[str, ...], CommaSeparated] = Field((), description="Python files, which the run executes.")
     templates: str | None = Field(None, description="A folder of templates that replace the built-in ones.")
+
+    def for_the_record(self) -> Self:
+        """Without any password."""
+        return self.model_copy(update={"data": self.data.model_copy(update={"path": without_secrets(self.data.path)})})
 
 
 def read_plan(path: Path) -> Plan:

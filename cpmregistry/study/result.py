@@ -16,6 +16,7 @@ from cpmregistry.study.plan import Plan
 from cpmregistry.study.provenance import Registration
 from cpmregistry.study.recommendation import Check, Recommendation
 from cpmregistry.study.resampling import DesignResult
+from cpmregistry.study.sensitivity import CompleteCases
 from cpmregistry.study.units import Dispersion, Flag, Unit
 from cpmregistry.study.validation import Calibration, Validation
 
@@ -67,6 +68,7 @@ class Result(Validation):
     model: Model
     other_models: tuple[Model, ...] = ()
     registered_model: Registration | None = None
+    in_force: Registration | None = None  # under the plan's name, when it was run
     calibration: Calibration
     units: tuple[Unit, ...]
     dispersion: Dispersion | None = None
@@ -74,9 +76,11 @@ class Result(Validation):
     breakdown: Breakdown
     charts: tuple[UnitChart, ...] = ()
     lineup: Lineup | None = None
+    better_models: tuple[str, ...] = ()  # other models that, recalibrated, clearly beat what is recommended
     designs: tuple[DesignResult, ...] = ()
     backtest: Backtest | None = None
     earlier: Earlier | None = None
+    complete_cases: CompleteCases | None = None  # if predictors were imputed
     comparison: Comparison
     recommendation: Recommendation
     candidate: Model | None = None

@@ -13,15 +13,16 @@ from cpmregistry.spec.values import day_number
 from cpmregistry.study.backtest import backtest
 from cpmregistry.study.breakdown import break_down
 from cpmregistry.study.charts import chart_units
-from cpmregistry.study.comparison import Comparison, compare_updates
+from cpmregistry.study.comparison import Comparison, compare_updates, gains_from_other_models
 from cpmregistry.study.coverage import find_coverage
 from cpmregistry.study.designs import hold_back
 from cpmregistry.study.lineup import line_up
 from cpmregistry.study.plan import DesignChoice, Plan
 from cpmregistry.study.provenance import package_versions
-from cpmregistry.study.recommendation import Check, Recommendation, calibration_checks, recommend
+from cpmregistry.study.recommendation import Check, Recommendation, calibration_checks, clearly_above, recommend
 from cpmregistry.study.resampling import DesignResult, contenders, default_metrics, run_design
 from cpmregistry.study.result import MetricDescription, Result
+from cpmregistry.study.sensitivity import CompleteCases
 from cpmregistry.study.units import audit_units
 from cpmregistry.study.updating import Recipe
 from cpmregistry.study.validation import Calibration, predict, refuse_backwards, validate
@@ -34,7 +35,15 @@ def all_recipes(plan: Plan, plugins: Plugins) -> list[Recipe]:
         *(c for design in plan.designs for c in design.strategies),
         *filter(None, [plan.backtest]),
     )
-    return [Recipe.chosen(choice, plugins) for choice in choices]
+    recipes, problems = [], []
+    for choice in choices:
+        try:
+            recipes.append(Recipe.chosen(choice, plugins))
+        except CpmError as error:
+            problems.append(str(error))
+    if problems:
+        raise CpmError("\n".join(dict.fromkeys(problems)))
+    return recipes
 
 
 def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
@@ -61,7 +70,7 @@ def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
     return Result(
         **dict(validation),
         format=1,
-        plan=plan,
+        plan=plan.for_the_record(),
         run_at=datetime.now(UTC).replace(microsecond=0),
         model=model,
         calibration=Calibration.of(predictions),
@@ -71,9 +80,13 @@ def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
         breakdown=break_down(model, cohort, predictions, plan.subgroups, plan.criteria, plugins),
         charts=chart_units(cohort, predictions, units, plan.units),
         lineup=line_up(patients, plugins) if len(patients.models) > 1 else None,
+        better_models=_better_models(
+            plan, patients, recipes[recommendation.trial] if recommendation.trial is not None else None
+        ),
         designs=tuple(_run_design(design, plan, patients, plugins) for design in plan.designs),
         backtest=plan.backtest
         and backtest(model, Recipe.chosen(plan.backtest, plugins), cohort, account, plan.criteria, plan.units, plugins),
+        complete_cases=patients.complete_cases and _complete_cases(plan, patients.complete_cases, plugins),
         comparison=comparison,
         recommendation=recommendation,
         **(_about_candidate(*chosen, plan, comparison, account, plugins) if chosen else {}),
@@ -81,6 +94,25 @@ def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
         metric_descriptions=MetricDescription.of_all(plugins),
         fingerprint=cohort.fingerprint(model),
         packages=package_versions(),
+    )
+
+
+def _better_models(plan: Plan, patients: Patients, chosen: Recipe | None) -> tuple[str, ...]:
+    if len(patients.models) == 1:
+        return ()
+    common = patients.common[0]
+    gains = gains_from_other_models(patients.models, chosen, common, hold_back(common, plan.seed))
+    return tuple(model.heading for model, gain in gains if clearly_above(gain, plan.criteria.negligible_gain))
+
+
+def _complete_cases(plan: Plan, patients: Patients, plugins: Plugins) -> CompleteCases:
+    try:
+        found = review(plan.model_copy(update={"designs": (), "backtest": None, "subgroups": {}}), patients, plugins)
+    except CpmError as error:
+        return CompleteCases(failure=str(error))
+    return CompleteCases(
+        **{key: getattr(found, key) for key in ("patients", "events", "metrics", "recommendation", "units")},
+        trials=tuple(trial.metrics for trial in found.comparison.trials),
     )
 
 

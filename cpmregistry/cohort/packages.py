@@ -1,0 +1,42 @@
+"""Files from Stata, SPSS and SAS. Codes are kept, with their labels beside them."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyreadstat
+
+from cpmregistry.cohort.table import Request, Table, arrow_column
+from cpmregistry.errors import CpmError
+from cpmregistry.spec.values import label_key
+
+READERS: dict[str, Any] = {
+    ".dta": pyreadstat.read_dta,
+    ".sav": pyreadstat.read_sav,
+    ".zsav": pyreadstat.read_sav,
+    ".por": pyreadstat.read_por,
+    ".sas7bdat": pyreadstat.read_sas7bdat,
+    ".xpt": pyreadstat.read_xport,
+}
+
+
+def read_package_file(path: Path, request: Request) -> list[Table]:
+    read = READERS[path.suffix.lower()]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            header = read(path, metadataonly=True, output_format="dict")[1].column_names
+            positions = request.positions(header) or [0]
+            cells, about = read(path, usecols=[header[position] for position in positions], output_format="dict")
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError, IndexError):
+        raise CpmError(f"{path} cannot be read as a {path.suffix} file. Save it again, or as CSV.") from None
+    columns, labels = {}, {}
+    for position in positions:
+        name = header[position]
+        column = arrow_column(cells.pop(name))
+        # Stata's default type is single precision, in which 7.33 would otherwise fall just short of 7.33.
+        single = about.readstat_variable_types[name] == "float" and pa.types.is_floating(column.type)
+        columns[position] = column.cast(pa.float32()) if single else column
+        if given := about.variable_value_labels.get(name):
+            labels[position] = {label_key(str(code)): label for code, label in given.items() if label.strip()}
+    return [Table(path.name, tuple(header), columns, len(columns[positions[0]]), value_labels=labels)]

@@ -1,0 +1,115 @@
+"""Everything that is wrong with a table, gathered so that the user hears it all at once."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from cpmregistry.cohort.account import Tally
+from cpmregistry.cohort.mapping import ColumnMapper
+from cpmregistry.cohort.settings import EVERY_COLUMN
+from cpmregistry.cohort.table import header_key
+from cpmregistry.errors import CpmError
+from cpmregistry.spec.expression import ExpressionError
+from cpmregistry.spec.merging import QUALIFIER
+from cpmregistry.spec.model import Model
+from cpmregistry.spec.values import Fault, Labels, Mask, is_missing
+from cpmregistry.words import counted, did_you_mean, listed, quotable
+
+T = TypeVar("T")
+
+
+class Problems:
+    def __init__(self, model: Model, mapper: ColumnMapper) -> None:
+        self.table, self.settings = mapper.table, mapper.settings
+        self.found: list[str] = []
+        self.unusable: set[str | None] = {None}  # sources that have been reported already
+        self._check_names(mapper, model)
+        self._check_sources(mapper, model)
+
+    def attempt(self, source: str | None, read: Callable[[], T], otherwise: T) -> T:
+        """Read a source if there is one. If that is refused, go on without it."""
+        try:
+            return otherwise if source in self.unusable else read()
+        except CpmError as error:
+            self.found.append(str(error))
+            return otherwise
+
+    def settle(self, faults: Sequence[tuple[Fault, Mask]]) -> tuple[Tally, ...]:
+        """Refuse the table, or count its invalid values if the user chose to treat them as missing."""
+        merged: dict[tuple[str, str], tuple[Fault, Mask]] = {}
+        for fault, rows in faults:
+            if rows.any():
+                key = (fault.subject, fault.problem)
+                merged[key] = (fault, rows | merged[key][1] if key in merged else rows)
+        # When most of a column is invalid, its unit or coding is wrong, and the values that pass are wrong too.
+        refused = [(f, rows) for f, rows in merged.values() if self.settings.invalid == "stop" or _mostly_invalid(f)]
+        lines = list(dict.fromkeys(self.found)) + [
+            f"{fault.subject} {fault.problem} in {counted(int(rows.sum()), 'row')}, "
+            f"{self.table.places(rows)}{_examples(fault, rows)}. {fault.remedy}"
+            for fault, rows in refused
+        ]
+        if not all(_mostly_invalid(fault) for fault, _ in refused):
+            lines.append("To treat such values as missing, and count them, set invalid (--invalid) to `missing`.")
+        if lines:
+            trouble = "does not match the model and settings" if self.found else "has invalid values"
+            raise CpmError("\n  ".join([f"{self.table.name} {trouble}:", *lines]))
+        return tuple(Tally(subject=" ".join(key), patients=int(rows.sum())) for key, (_, rows) in merged.items())
+
+    def _check_names(self, mapper: ColumnMapper, model: Model) -> None:
+        settings, header = self.settings, self.table.header
+        known = {*mapper.inputs, *(name.partition(QUALIFIER)[0] for name in mapper.inputs)}
+        self.found += [
+            f"'{name}' is mapped, but is not an input of {model.name}.{did_you_mean(name, known)}"
+            for name in settings.inputs
+            if name not in known and name.partition(QUALIFIER)[0] not in known
+        ]
+        headings = {EVERY_COLUMN, *map(header_key, header)}
+        self.found += [
+            f"For {key}: there is no column '{column}'.{did_you_mean(column, header)}"
+            for key in ("missing_codes", "recode", "patient_key")
+            for column in getattr(settings, key)
+            if header_key(column) not in headings
+        ]
+        for name in model.scoring_inputs():
+            spec = model.inputs[name]
+            if mapper.source(name, model) is None and not spec.may_be_absent:
+                advice = did_you_mean(name, header) + f" Map it with --map {name}=COLUMN, or under the plan's inputs"
+                if spec.levels:
+                    advice += f"; for one level throughout, map it to \"'{spec.levels[0]}'\""
+                elif not spec.required:
+                    advice += "; if it is never recorded, map it to `missing`"
+                self.found.append(f"For input {name}: there is no column of that name.{advice}.")
+
+    def _check_sources(self, mapper: ColumnMapper, model: Model) -> None:
+        settings, header = self.settings, self.table.header
+        roles = {"the outcome": settings.outcome, "the unit": settings.unit, "the date": settings.date}
+        roles |= {"the filter": settings.where} | {f"input {name}": text for name, text in settings.inputs.items()}
+        for role, source in roles.items():
+            before = len(self.found)
+            try:
+                columns = mapper.absent_columns(source) if source else []
+            except ExpressionError as error:
+                self.found.append(f"For {role}: {error}{did_you_mean(source or '', header)}")
+                columns = []
+            for column in columns:
+                advice = did_you_mean(column, header)
+                spec = model.inputs.get(role.removeprefix("input "))
+                if spec and column in (spec.levels or ()):
+                    advice = f" To give every row that level, put it in quotes within quotes: \"'{column}'\"."
+                self.found.append(f"For {role}: there is no column '{column}'.{advice}")
+            if len(self.found) > before:
+                self.unusable.add(source)
+
+
+def _mostly_invalid(fault: Fault) -> bool:
+    recorded = len(fault.rows) if fault.values is None else int((~is_missing(fault.values)).sum())
+    return bool(fault.rows.sum() > max(recorded * fault.tolerable_share, 10))
+
+
+def _examples(fault: Fault, rows: Mask) -> str:
+    if isinstance(fault.values, Labels):
+        shown = [repr(fault.values.levels[code]) for code in np.flatnonzero(fault.values[rows].counts())[:10]]
+    else:
+        shown = [] if fault.values is None else [f"{value:g}" for value in np.unique(fault.values[rows])[:10]]
+    return f": {listed(shown)}" if quotable(shown) else ""

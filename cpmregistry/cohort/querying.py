@@ -1,0 +1,47 @@
+"""The rows of a SQL query, in a transaction that changes nothing."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.exc import SQLAlchemyError
+
+from cpmregistry.cohort.settings import without_secrets
+from cpmregistry.cohort.table import Request, Table, arrow_column
+from cpmregistry.disk import explained
+from cpmregistry.errors import CpmError
+
+_READ_ONLY = {"sqlite": "PRAGMA query_only = ON", "postgresql": "SET TRANSACTION READ ONLY"}
+
+
+def read_query(location: str, request: Request) -> Table:
+    name = without_secrets(location) if "://" in location else Path(location).name
+    if not request.query:
+        raise CpmError(f"{name} is a database. Say which rows to read with query (--query), such as SELECT * FROM t.")
+    try:
+        url = sa.make_url(location) if "://" in location else sa.URL.create("sqlite", database=location)
+        if "@" in (url.host or ""):  # the rest of the password would be printed as the host
+            raise ValueError
+        url = url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
+        if url.get_backend_name() == "sqlite":
+            path = Path(url.database or "").expanduser()
+            with explained("read", path):
+                path.open("rb").close()  # or SQLite would create it
+            url, name = url.set(database=str(path)), path.name
+        engine = sa.create_engine(url, poolclass=sa.NullPool)
+    except ImportError as error:
+        raise CpmError(f"{name} needs a driver that is not installed: {error.name}.") from None
+    except (SQLAlchemyError, ValueError):
+        raise CpmError(
+            "Write the data's URL as postgresql://user@host/database, with any @ in a password as %40."
+        ) from None
+    try:
+        with engine.connect() as connection:  # never committed
+            if url.get_backend_name() in _READ_ONLY:
+                connection.exec_driver_sql(_READ_ONLY[url.get_backend_name()])
+            answer = connection.exec_driver_sql(request.query, execution_options={"no_parameters": True})
+            header, rows = tuple(answer.keys()), answer.fetchall()
+    except SQLAlchemyError as error:
+        cause = str(getattr(error, "orig", "it gives no rows")).partition("\n")[0].rstrip(".")
+        raise CpmError(f"The query of {name} failed: {cause}.") from None
+    columns = {position: arrow_column([row[position] for row in rows]) for position in request.positions(header)}
+    return Table(name, header, columns, len(rows))

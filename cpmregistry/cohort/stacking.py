@@ -1,0 +1,79 @@
+"""Several files or sheets as one table, with columns matched by name."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cpmregistry.cohort.cells import decimal_evidence, is_text
+from cpmregistry.cohort.table import Table, header_key
+from cpmregistry.errors import CpmError
+from cpmregistry.words import listed
+
+
+def stacked(parts: Sequence[Table], pattern: str) -> Table:
+    parts = [part for part in parts if part.size] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    spellings = {header_key(name): name for part in reversed(parts) for name in part.header}
+    keys = list(dict.fromkeys(header_key(name) for part in parts for name in part.header if name))
+    read = {header_key(part.header[position]) for part in parts for position in part.columns}
+    places = {i: [part.position(spellings[key]) for part in parts] for i, key in enumerate(keys) if key in read}
+    problems = [
+        f"There is no column '{spellings[keys[i]]}' in {listed(lacking, 6)}."
+        for i, own in places.items()
+        if (lacking := [part.name for part, position in zip(parts, own, strict=True) if position is None])
+    ]
+    problems += [
+        f"{a.name} and {b.name} hold the same rows. Remove one, or narrow the pattern."
+        for a, b in combinations(parts, 2)
+        if a.size == b.size > 1 and a.columns and a.columns == b.columns
+    ]
+    marks = {mark: part.name for part in parts if (mark := _decimal_mark(part))}
+    if len(marks) > 1:
+        problems.append(f"{marks['comma']} has decimal commas, and {marks['point']} has points. Save them alike.")
+    columns, labels = {}, {}
+    for i, own in places.items():
+        found = [(part, position) for part, position in zip(parts, own, strict=True) if position is not None]
+        columns[i], labels[i] = _joined([part.columns[position] for part, position in found]), dict[str, str]()
+        for part, position in found:
+            given = part.value_labels.get(position, {})
+            if any(labels[i].setdefault(code, label) != label for code, label in given.items()):
+                problems.append(f"Column '{spellings[keys[i]]}' has other labels for its codes in {part.name}.")
+    if problems:
+        raise CpmError("\n  ".join([f"The parts of {pattern} cannot be joined:", *problems]))
+    starts = np.cumsum([0, *(part.size for part in parts)])
+
+    def place_of(row: int) -> str:
+        number = int(np.searchsorted(starts, row, side="right")) - 1
+        return f"{parts[number].place_of(row - int(starts[number]))} of {parts[number].name}"
+
+    return Table(
+        name=f"{pattern} ({listed((part.name for part in parts), 12)})",
+        header=tuple(spellings[key] for key in keys),
+        columns=columns,
+        size=int(starts[-1]),
+        place_word=parts[0].place_word,
+        place_of=place_of,
+        points_may_group=any(part.points_may_group for part in parts),
+        sample_cells=[cell for part in parts for cell in part.sample_cells],
+        value_labels={i: given for i, given in labels.items() if given},
+    )
+
+
+def _decimal_mark(part: Table) -> str | None:
+    typed = any(pa.types.is_floating(column.type) for column in part.columns.values())
+    return "point" if typed else decimal_evidence(part.sample_cells)
+
+
+def _joined(columns: Sequence[Any]) -> Any:
+    kinds = {column.type for column in columns if column.null_count < len(column)}
+    numeric = not any(map(is_text, columns)) and not kinds & {pa.float32(), pa.bool_(), pa.int64()}
+    kind = kinds.pop() if len(kinds) == 1 else pa.float64() if numeric else pa.string()
+    pieces = [
+        column.cast(kind) if column.null_count < len(column) else pa.chunked_array([pa.nulls(len(column), kind)])
+        for column in columns
+    ]
+    return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], kind)

@@ -1,0 +1,94 @@
+"""What a reader must know before trusting page 1, the gravest first."""
+
+from cpmregistry.cohort.account import HEAVY_LOSS
+from cpmregistry.report.formats import day, percent
+from cpmregistry.report.summary import against_expected
+from cpmregistry.study.result import Result
+from cpmregistry.study.units import Unit
+from cpmregistry.words import listed, named_units
+
+
+def cautions(result: Result) -> list[str]:
+    account, found = result.cohort, list(result.warnings)
+    failed_checks = {check.criterion: check for check in result.candidate_checks if check.verdict == "failed"}
+    if failed_checks.keys() - {"recent"}:
+        found.insert(0, "The new model does not meet the plan’s criteria either, so approving it needs an override.")
+    if recent := failed_checks.get("recent"):
+        found.insert(
+            0,
+            f"Risk changed during the period: even under the new model, the latest third of patients had "
+            f"{against_expected(recent.estimate.value or 0)} expected. Consider fitting it to a more recent period.",
+        )
+    if result.recommendation.fit_for_use == "met":
+        groups = (
+            f"{name}: {each.label}" for name, own in result.breakdown.subgroups.items() for each in own if each.off
+        )
+        if off := listed(groups, 4):
+            found.append(f"The model fits overall, but not in some subgroups ({off}).")
+    found += _about_imputation(result)
+    if account.not_applied:
+        reasons = listed((rule.reason for rule in account.not_applied), 3)
+        found.append(
+            f"The data have no column for some of the model’s exclusions, so these were not applied: {reasons}."
+        )
+    if stopped := result.coverage.stopped_early() if result.coverage else []:
+        found.append(f"There are no data for the last three months from {named_units(stopped, 8)}.")
+    if not result.comparison.held_back.events:
+        found.insert(0, "None of the held-back patients had the outcome. Check that their follow-up is complete.")
+    elif failed := [trial.label for trial in result.comparison.trials if trial.failure]:
+        found.append(f"Some ways of updating could not be used: {listed(failed, 4)}.")
+    if result.better_models:
+        found.insert(
+            0,
+            f"Once recalibrated, {listed(result.better_models, 2)} predicted the held-back patients clearly better "
+            "than what is recommended. Consider adopting it.",
+        )
+    return [*_about_standing(result), *found]
+
+
+def public_cautions(result: Result) -> list[str]:
+    """Those that a reader outside the committee needs, put without any count."""
+    account = result.cohort
+    warranted = {
+        "The model was fitted to some of these patients, which flatters it.": result.apparent,
+        "Missing or invalid data left out many patients, overall or in some units.": account.losses_to_mention(),
+        "Some missing values were imputed.": account.imputed,
+        "The data did not allow some of the model’s exclusions to be applied.": account.not_applied,
+    }
+    return [*_about_standing(result), *(caution for caution, applies in warranted.items() if applies)]
+
+
+def _about_standing(result: Result) -> list[str]:
+    found, judged = [], result.registered_model
+    if result.in_force and judged and str(judged) != str(result.in_force):
+        found.append(f"This report uses the plan’s model, {judged}, but the version in force is {result.in_force}.")
+    if result.stale_since:
+        found.append(f"The data are stale: they hold nothing new since the review of {day(result.stale_since)}.")
+    return found
+
+
+def changed_in_complete_cases(result: Result) -> list[tuple[Unit, Unit | None]]:
+    """The units whose flag rests on imputed values, each beside itself in the complete cases."""
+    complete = {unit.unit: unit for unit in result.complete_cases.units} if result.complete_cases else {}
+    pairs = ((unit, complete.get(unit.unit)) for unit in result.units)
+    return [(unit, other) for unit, other in pairs if unit.flag != (other.flag if other else "none")]
+
+
+def _about_imputation(result: Result) -> list[str]:
+    complete = result.complete_cases
+    if complete is None or not result.cohort.imputed:
+        return []
+    if complete.recommendation is None:
+        return ["Missing values were imputed, and the complete cases alone could not be analysed."]
+    share, kept = 1 - complete.patients / result.patients, {unit.unit: unit.patients for unit in complete.units}
+    found = [f"Missing values were imputed for {percent(share, 0)} of patients."] if share >= HEAVY_LOSS else []
+    if mostly := [
+        u.unit for u in result.units if u.patients - kept.get(u.unit, 0) >= max(5, u.patients * (share + 0.2))
+    ]:
+        found.append(f"Many more values were imputed for {named_units(mostly, 4)} than for the rest.")
+    changes = ["the recommendation"] * (complete.recommendation.action != result.recommendation.action)
+    if units := [unit.unit for unit, _ in changed_in_complete_cases(result)]:
+        changes.append(f"the flag of {named_units(units, 4)}")
+    if changes:
+        found.append(f"In the complete cases alone, {listed(changes)} would differ.")
+    return [" ".join(found)] if found else []
