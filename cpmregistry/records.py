@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, reduce
 from itertools import islice
+from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -13,7 +16,7 @@ from pydantic_core import ErrorDetails, to_jsonable_python
 
 from cpmregistry.disk import decoded, explained
 from cpmregistry.errors import CpmError
-from cpmregistry.words import did_you_mean
+from cpmregistry.words import did_you_mean, folded
 
 MAX_FILE_BYTES = 20_000_000
 MAX_VALUES = 300_000
@@ -82,6 +85,17 @@ def _split_commas(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+def at_most(count: int) -> BeforeValidator:
+    """Refuses before the items are checked, which pydantic's own limit does not."""
+
+    def counted(items: object) -> object:
+        if isinstance(items, dict | list | tuple) and len(items) > count:
+            raise ValueError(f"there may be at most {count:,}, and there are {len(items):,}")
+        return items
+
+    return BeforeValidator(counted)
+
+
 FormatNumber = Annotated[Literal[1], BeforeValidator(_known_format)]
 CommaSeparated = BeforeValidator(_split_commas)
 
@@ -134,8 +148,22 @@ def read_record(kind: type[R], path: Path) -> R:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise CpmError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB, the limit for a model or plan.")
-    tree, lines = parse_yaml(decoded(content, path), str(path))
+    # Text pasted from a page or a word processor brings spaces that only look ordinary.
+    text = re.sub(r"(?m)^[ \u00a0]+|:\u00a0", lambda match: match[0].replace("\u00a0", " "), decoded(content, path))
+    tree, lines = parse_yaml(text, str(path))
+    try:
+        return kind.model_validate(tree)
+    except ValidationError as error:
+        for problem in error.errors(include_url=False):
+            if problem["type"] == "literal_error" and isinstance(problem["input"], str):
+                _put(tree, [step for step in problem["loc"] if not str(step).endswith(">")], folded(problem["input"]))
     return checked(kind, tree, str(path), lines)
+
+
+def _put(tree: Any, place: Sequence[str | int], word: str) -> None:
+    """So that `Category` is `category`."""
+    with suppress(LookupError, TypeError):  # the file used a short form
+        reduce(getitem, place[:-1], tree)[place[-1]] = word
 
 
 def parse_yaml(text: str, source: str) -> tuple[dict[str, Any], dict[Place, int]]:
@@ -164,6 +192,8 @@ def parse_yaml(text: str, source: str) -> tuple[dict[str, Any], dict[Place, int]
         if isinstance(event, events.AliasEvent):
             raise refuse(event, "YAML aliases (*name) are not read. Write the value out.")
         if isinstance(event, events.ScalarEvent):
+            if "\0" in event.value:
+                raise refuse(event, "the value holds a null character.")
             return None if not event.style and event.value in ("", "~", "null") else event.value
         if isinstance(event, events.SequenceStartEvent):
             return [build(item, (*place, i)) for i, item in enumerate(until(events.SequenceEndEvent))]

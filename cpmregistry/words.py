@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+TYPOGRAPHY = str.maketrans("“”‘’−–—‐\u00a0", "\"\"''---- ", "\u200b\ufeff\u00ad\u200e\u200f")
+
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
@@ -30,9 +32,14 @@ def quotable(values: Sequence[str]) -> bool:
     return 0 < len(values) <= 5 and max(map(len, values)) <= 30
 
 
+def tidied(text: str) -> str:
+    """Without the differences that nobody means: in spacing, invisible marks, and the shapes of quotes and dashes."""
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFKC", text).translate(TYPOGRAPHY)).split())
+
+
 def folded(text: str) -> str:
     """The form in which two spellings of a name or label are compared."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return tidied(text).casefold()
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

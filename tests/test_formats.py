@@ -281,3 +281,16 @@ def test_a_letter_that_no_font_has_is_reported(tmp_path):
         tmp_path, simulated(600, units=2), {"unit_names": {"H1": "A\U00016fe4\U00018b00"}}, strategies=["intercept"]
     )
     assert "no font" in cpmregistry.run(plan).pdf_problem
+
+
+def test_text_in_a_sheet_may_use_points_for_thousands():
+    assert_clean(
+        load(workbook(Data=edited(age=["70,5", "45", "81,25", "30"], urine=["1.250", None, "300", "2.100"])))[0]
+    )
+
+
+def test_the_shape_of_an_apostrophe_does_not_make_a_new_unit():
+    assert load(FRAME.assign(unit=["St Mary's", "St Mary’s", "St  Mary's\u200b", "B"]))[0].units.counts().tolist() == [
+        1,
+        3,
+    ]

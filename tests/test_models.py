@@ -129,7 +129,7 @@ def test_a_saved_model_is_the_same_model(name, suffix):
     assert cpmregistry.load_model(f"copy.{suffix}") == model
 
 
-@given(st.floats(allow_nan=False, allow_infinity=False), st.text(st.characters(exclude_categories=["C"]), min_size=1))
+@given(st.floats(-1e100, 1e100), st.text(st.characters(exclude_categories=["C"]), min_size=1))
 def test_any_coefficient_and_label_survive_saving(coefficient, label):
     levels = [f"{label} level number {i}, with spaces" for i in range(8)]
     inputs = {"x": {"type": "category", "label": label, "levels": levels}}

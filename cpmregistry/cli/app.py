@@ -1,5 +1,6 @@
 """The application, and how it ends when something is refused."""
 
+import io
 import logging
 import os
 import signal
@@ -77,6 +78,8 @@ def _start(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop tidies up as Ctrl-C does
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     try:
         app(prog_name="cpm")
     except Exception as error:

@@ -47,10 +47,11 @@ def recoded(column: Any, meanings: Mapping[str, str | None]) -> Any:
         return pc.if_else(np.isin(_floats(column), numbers), None, column)
     rows, cells = distinct_cells(column, None)
     meanings = {key.replace(".", ","): meaning for key, meaning in meanings.items()} | dict(meanings)
-    spaced = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), r"\s+", " ")
-    keys = pc.replace_substring_regex(pc.utf8_lower(spaced), r"^(-?\d+)[.,]0+$", r"\1")
-    # Arrow lowers case but does not fold it, which leaves these two letters.
-    keys = pc.replace_substring(pc.replace_substring(keys, "ß", "ss"), "ς", "σ").fill_null("")
+    keys = pc.replace_substring_regex(cells, r"^(-?\d+)[.,]0+$", r"\1").fill_null("")
+    # Numbers and long cells, of which there may be millions, need no closer look.
+    short = pc.less_equal(pc.utf8_length(keys), max(map(len, meanings)) + 8)
+    worded = pc.and_not(short, pc.match_substring_regex(keys, r"^[-\d.,]*$"))
+    keys = pc.replace_with_mask(keys, worded, pa.array(map(label_key, keys.filter(worded).to_pylist()), pa.string()))
     found = pc.index_in(keys, pa.array(list(meanings)))
     new = pc.if_else(found.is_valid(), pa.array(list(meanings.values()), pa.string()).take(found), cells)
     return pa.chunked_array([new.take(rows)])

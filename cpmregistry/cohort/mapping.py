@@ -40,7 +40,7 @@ from cpmregistry.spec.values import (
     label_key,
     labels,
 )
-from cpmregistry.words import did_you_mean, folded, listed, natural_order, quotable
+from cpmregistry.words import did_you_mean, folded, listed, natural_order, quotable, tidied
 
 MAX_UNITS = 20_000
 
@@ -96,7 +96,9 @@ class ColumnMapper(Evaluator):
         return Input(type="boolean" if np.isin(distinct, (0, 1)).all() else "number")
 
     def _levels_in(self, values: Labels) -> tuple[str, ...]:
-        levels = distinct_labels(sorted(values.levels, key=natural_order))
+        levels = values.levels
+        if len(levels) <= 10 * MAX_LEVELS:  # or the refusal would be slow
+            levels = distinct_labels(sorted(levels, key=natural_order))
         if len(levels) > min(MAX_LEVELS, max(30, self.size // 2)):
             raise CpmError(
                 f"{self.subject} has {len(levels):,} levels. A category may have {MAX_LEVELS:,}, and must have "
@@ -146,9 +148,9 @@ class ColumnMapper(Evaluator):
             )
         spellings = defaultdict(list)
         for _, level in sorted(zip(-units.counts(), units.levels, strict=True)):
-            spellings[level if self.settings.unit_case == "keep" else folded(level)].append(level)
+            spellings[tidied(level) if self.settings.unit_case == "keep" else folded(level)].append(level)
         for variants in spellings.values():
-            if self.settings.unit_case is None and len({" ".join(v.split()) for v in variants}) > 1:
+            if self.settings.unit_case is None and len(set(map(tidied, variants))) > 1:
                 raise CpmError(
                     f"{self.subject} has units that differ only in case: {listed(map(repr, variants))}. "
                     "Set unit_case (--unit-case) to `ignore` if they are one unit, or to `keep` if not."

@@ -56,7 +56,9 @@ class DataSettings(Record):
     imputation_seed: int = Field(1, ge=0)
     invalid: Literal["stop", "missing"] = "stop"
     decimal: Literal["point", "comma"] | None = None
-    date_format: str | None = Field(None, description="day-first, month-first, or a pattern like %d.%m.%y")
+    date_format: str | None = Field(
+        None, min_length=1, description="day-first, month-first, or a pattern like %d.%m.%y"
+    )
     month_names: Annotated[tuple[Text, ...], Field(min_length=12, max_length=12), CommaSeparated] | None = None
     unit_names: dict[Text, Text] = Field({}, description="What the report calls each unit, by its code in the data.")
     unit_case: Literal["ignore", "keep"] | None = Field(None, description="Whether `icu1` is `ICU1`.")

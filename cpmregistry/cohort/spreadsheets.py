@@ -23,7 +23,7 @@ def read_workbook(path: Path, request: Request) -> list[Table]:
             names = book.sheet_names
             exact = [name for name in names if folded(name) == folded(request.sheet or "")]
             chosen = exact or [name for name in names if fnmatchcase(folded(name), folded(request.sheet or "*"))]
-            sheets = [book.get_sheet_by_name(name) for name in chosen]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods") for name in chosen]
     except PasswordError:
         raise CpmError(f"{path} is protected by a password. Save a copy without one.") from None
     except CalamineError:
@@ -69,6 +69,7 @@ def _table(sheet: Any, header_row: int, name: str, request: Request) -> Table:
         columns,
         len(rows),
         place_of=lambda row: numbers[row] + 1,
+        points_may_group=True,
         sample_cells=[cell for row in rows[:200] for cell in row if isinstance(cell, str)],
     )
 
@@ -80,7 +81,7 @@ def _column(cells: list[Any], subject: str, request: Request) -> Any:
         return arrow_column(values)
     texts = {cell.strip() for cell in values if isinstance(cell, str)}
     _refuse_half_converted_dates([cell for cell in values if isinstance(cell, date)], texts, subject)
-    # A true number is written so that it means the same under either decimal mark, if the text could use a comma.
+    # A true number is written so that it means the same under either decimal mark, wherever that could be in doubt.
     neutral = request.decimal == "comma" or any(re.fullmatch(r"[+−-]?\d*[.,][\d.,]+", text) for text in texts)
     return pa.chunked_array([pa.array(_texts(values, neutral), pa.string())])
 
@@ -88,7 +89,7 @@ def _column(cells: list[Any], subject: str, request: Request) -> Any:
 def _texts(values: Sequence[Any], neutral: bool) -> Iterator[str | None]:
     for value in values:
         text = None if value is None else _text(value)
-        if neutral and text and isinstance(value, float) and "." in text:
+        if text and isinstance(value, float) and "." in text and (neutral or text[-4:-3] == "."):
             whole, fraction, exponent = (*re.split("[.e]", text), "0")[:3]
             text = f"{whole}{fraction}e{int(exponent) - len(fraction)}"
         yield text

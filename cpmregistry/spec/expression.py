@@ -12,7 +12,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator
 
 from cpmregistry.errors import CpmError
-from cpmregistry.words import did_you_mean, listed
+from cpmregistry.words import TYPOGRAPHY, did_you_mean, listed
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
@@ -26,7 +26,6 @@ FUNCTIONS = {
 }
 CONSTANTS = {"true": True, "false": False, "missing": None}
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
-_TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'", "−": "-", "\u00a0": " "})
 
 
 class ExpressionError(CpmError, ValueError):
@@ -96,7 +95,7 @@ def renamed(text: str, names: Mapping[str, str]) -> str:
 
 def _syntax_tree(text: str) -> ast.expr:
     with warnings.catch_warnings(action="ignore"):
-        return ast.parse(text.translate(_TYPOGRAPHY).replace("\n", " ").strip(), mode="eval").body
+        return ast.parse(text.translate(TYPOGRAPHY).replace("\n", " ").strip(), mode="eval").body
 
 
 def tests_for_missing(text: str) -> bool:

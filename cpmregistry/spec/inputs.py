@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from cpmregistry.records import Misplaced, Record
+from cpmregistry.records import Misplaced, Record, at_most
 from cpmregistry.spec.expression import CONSTANTS, Text, as_text
 from cpmregistry.spec.values import TRUTH_WORDS, label_key
 
@@ -35,7 +35,7 @@ class Input(Record):
     min: float | None = None
     max: float | None = None
     whole: bool = Field(False, description="Only whole numbers are valid.")
-    levels: tuple[Text, ...] | None = Field(None, min_length=1, max_length=MAX_LEVELS)
+    levels: Annotated[tuple[Text, ...] | None, Field(min_length=1), at_most(MAX_LEVELS)] = None
     levels_from_data: bool = Field(False, description="In a structure: the levels are whatever the data hold.")
     missing: bool | float | str | None = Field(None, description="The value assumed when none is recorded.")
     optional: bool = Field(False, description="A missing value is passed on to the derived variables.")

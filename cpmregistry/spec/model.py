@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from cpmregistry.disk import write_text
 from cpmregistry.errors import CpmError, NotEstimable
@@ -17,6 +17,7 @@ from cpmregistry.records import (
     FormatNumber,
     Misplaced,
     Record,
+    at_most,
     canonical_sha256,
     checked,
     readable_json,
@@ -35,8 +36,16 @@ MAX_VARIABLES = 2_000
 MAX_CHAIN = 30
 MAX_COVARIANCE_COLUMNS = 500  # beyond which the matrix would make the file too big to open
 
+
+def _usable_size(coefficient: float) -> float:
+    if abs(coefficient) > 1e100:
+        raise ValueError("this is too large to calculate with")
+    return coefficient
+
+
+Weight = Annotated[float, AfterValidator(_usable_size)]
 Coefficient = Annotated[
-    Annotated[float, Tag("<number>")] | Annotated[dict[str, float], Tag("<levels>")],
+    Annotated[Weight, Tag("<number>")] | Annotated[dict[str, Weight], Tag("<levels>")],
     Discriminator(lambda content: "<levels>" if isinstance(content, dict) else "<number>"),
 ]
 
@@ -44,6 +53,9 @@ Coefficient = Annotated[
 class Rule(Record):
     when: Expression
     reason: str
+
+
+Rules = Annotated[tuple[Rule, ...], at_most(MAX_VARIABLES)]
 
 
 class Score(Record):
@@ -139,15 +151,11 @@ class Model(Record):
     population: str | None = None
     corroboration: Corroboration | None = None
     notes: tuple[str, ...] = ()
-    inputs: dict[VariableName, Input] = Field(max_length=MAX_VARIABLES)
-    derived: dict[VariableName, Derived] = Field({}, max_length=MAX_VARIABLES)
+    inputs: Annotated[dict[VariableName, Input], at_most(MAX_VARIABLES)]
+    derived: Annotated[dict[VariableName, Derived], at_most(MAX_VARIABLES)] = {}
     score: Score | None = None
-    invalid: tuple[Rule, ...] = Field(
-        (), max_length=MAX_VARIABLES, description="Combinations of inputs that cannot be right."
-    )
-    exclude: tuple[Rule, ...] = Field(
-        (), max_length=MAX_VARIABLES, description="Patients to whom the model does not apply."
-    )
+    invalid: Rules = Field((), description="Combinations of inputs that cannot be right.")
+    exclude: Rules = Field((), description="Patients to whom the model does not apply.")
     intercept: float | None = None
     coefficients: dict[str, Coefficient] = {}
     to_estimate: tuple[str, ...] = Field((), description="In a structure: the terms that await coefficients.")

@@ -80,7 +80,7 @@ class UnitPolicy(Record):
     limits: Method = "additive"
     centre: bool = Field(True, description="Flag units against their peers, after an intercept update.")
     interval: Literal["exact", "byar", "normal"] = "exact"
-    minimum_patients: int = Field(1, ge=1, description="Smaller units are listed, but not judged.")
+    minimum_patients: int = Field(1, ge=1, le=10**9, description="Smaller units are listed, but not judged.")
     charts: Literal["flagged", "all", "none"] = Field("flagged", description="Which units get VLAD and CUSUM charts.")
     odds_ratio: float = Field(2, gt=1, le=10, description="The change that the CUSUM is tuned to, in each direction.")
     run_length: int = Field(10_000, ge=100, le=10**7, description="Patients between a CUSUM's false signals.")
@@ -107,7 +107,7 @@ class Plan(Record):
         "after-fitting", description="Which patients judge an updated model."
     )
     public: bool = Field(False, description="Also write the public edition.")
-    hide_counts_up_to: int = Field(7, ge=1, description="In the public edition.")
+    hide_counts_up_to: int = Field(7, ge=1, le=10**9, description="In the public edition.")
     sheets: Literal["none", "flagged", "all"] = Field("none", description="Which units get a sheet of their own.")
     criteria: Criteria = Field(default_factory=Criteria)
     units: UnitPolicy = Field(default_factory=UnitPolicy)
