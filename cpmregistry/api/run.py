@@ -24,6 +24,7 @@ from cpmregistry.report.folder import ReportFolder
 from cpmregistry.schedule import due_after
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.values import day_number
+from cpmregistry.study.parallel import using
 from cpmregistry.study.plan import Plan, read_plan
 from cpmregistry.study.recommendation import calibration_fails
 from cpmregistry.study.result import Result
@@ -56,6 +57,7 @@ def run(
     data: "Data | None" = None,
     pdf: bool = True,
     by: str | None = None,
+    workers: int | str | None = None,
     registry: Location = None,
     plugins: Plugins | None = None,
 ) -> Run: ...
@@ -70,6 +72,7 @@ def run(
     data: "Data | None" = None,
     pdf: bool = True,
     by: str | None = None,
+    workers: int | str | None = None,
     registry: Location = None,
     plugins: Plugins | None = None,
 ) -> Run | Skipped: ...
@@ -83,6 +86,7 @@ def run(
     data: "Data | None" = None,
     pdf: bool = True,
     by: str | None = None,
+    workers: int | str | None = None,
     registry: Location = None,
     plugins: Plugins | None = None,
 ) -> Run | Skipped:
@@ -107,7 +111,8 @@ def run(
         if if_due:
             _refuse_stale(lineage, patients)
         log.info("Validating the model and comparing updates")
-        result = review(agreed, patients, plugins)
+        with using(workers):
+            result = review(agreed, patients, plugins)
 
         log.info("Writing the report")
         from cpmregistry.report.files import Press  # slow to import, and a scheduled run is seldom due

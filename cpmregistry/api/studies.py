@@ -17,6 +17,7 @@ from cpmregistry.records import checked
 from cpmregistry.spec.model import Model
 from cpmregistry.study import backtest as replay
 from cpmregistry.study.lineup import Lineup, line_up
+from cpmregistry.study.parallel import using
 from cpmregistry.study.plan import Criteria, DesignChoice, StrategyChoice, UnitPolicy, read_plan
 from cpmregistry.study.resampling import UNCHANGED, DesignResult, contenders, default_metrics, run_design
 from cpmregistry.study.updating import Recipe
@@ -47,6 +48,7 @@ def compare(
     seed: int = 1,
     options: Mapping[str, Any] | None = None,
     metrics: Sequence[str] = (),
+    workers: int | str | None = None,
     registry: Location = None,
     plugins: Plugins | None = None,
     **keywords: Unpack[DataKeywords],
@@ -68,7 +70,8 @@ def compare(
     cohort, account = patients.common
     for model in (model for model in patients.models if model.intercept is not None):
         refuse_backwards(predict(model, cohort))
-    found = run_design(chosen, contenders(patients.models, recipes), cohort, measures, seed)
+    with using(workers):
+        found = run_design(chosen, contenders(patients.models, recipes), cohort, measures, seed)
     if not any(entry.splits for entry in found.results):
         raise CpmError(f"Nothing could be fitted. {next(iter(found.results[0].failures))}")
     overlaps = (find_overlap(model, cohort)[1] for model in patients.models)

@@ -1,5 +1,7 @@
 """The application, and how it ends when something is refused."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -80,6 +82,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop tidies up as Ctrl-C does
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
+    gc.set_threshold(200_000)  # imports make many objects and almost no garbage
+    atexit.register(gc.freeze)  # nor is there any point in collecting it on the way out
     try:
         app(prog_name="cpm")
     except Exception as error:

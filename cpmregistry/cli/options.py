@@ -22,6 +22,12 @@ Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default
 PluginFiles = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python plugin file. Repeatable.")
 ]
+Workers = Annotated[
+    str | None,
+    typer.Option(
+        "--workers", metavar="N|ADDRESS", help="For random splits: how many, or a Dask scheduler. Default: every core."
+    ),
+]
 Pdf = Annotated[bool, typer.Option("--pdf/--no-pdf", help="Write the PDF as well as the HTML.")]
 
 # What a command receives in place of the data options: keywords for the function of the same name.

@@ -7,7 +7,7 @@ import typer
 
 import cpmregistry
 from cpmregistry.cli.app import command, tell
-from cpmregistry.cli.options import Json, Pdf, Proposer, Registry
+from cpmregistry.cli.options import Json, Pdf, Proposer, Registry, Workers
 
 if TYPE_CHECKING:
     from cpmregistry.api.run import Run
@@ -41,6 +41,7 @@ def run(
         list[str] | None, typer.Option(metavar="FINDING", help=f"Exit with status 3 on any of: {', '.join(_FINDINGS)}.")
     ] = None,
     by: Proposer = None,
+    workers: Workers = None,
     pdf: Pdf = True,
     registry: Registry = None,
     as_json: Json = False,
@@ -54,7 +55,7 @@ def run(
     from cpmregistry.errors import Stale
 
     try:
-        done = cpmregistry.run(plan, if_due=if_due, out=out, pdf=pdf, by=by, registry=registry)
+        done = cpmregistry.run(plan, if_due=if_due, out=out, pdf=pdf, by=by, workers=workers, registry=registry)
     except Stale as stale:
         done = Skipped(status="stale", reason=str(stale))
     if isinstance(done, Skipped):

@@ -6,7 +6,17 @@ import typer
 
 import cpmregistry
 from cpmregistry.cli.app import command, tell
-from cpmregistry.cli.options import DataOptions, Json, ModelArgument, PluginFiles, Registry, Settings, pairs, with_data
+from cpmregistry.cli.options import (
+    DataOptions,
+    Json,
+    ModelArgument,
+    PluginFiles,
+    Registry,
+    Settings,
+    Workers,
+    pairs,
+    with_data,
+)
 
 
 @command()
@@ -24,6 +34,7 @@ def compare(
     cut: Annotated[str | None, typer.Option(metavar="DATE", help="For time: the first day held back.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 1,
     metric: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only these measures. Repeatable.")] = None,
+    workers: Workers = None,
     settings: Settings = None,
     files: PluginFiles = None,
     registry: Registry = None,
@@ -37,7 +48,7 @@ def compare(
 
     plugins = plugins_for(data, files or ())
     data |= {"strategy": strategy} if strategy else {}
-    data |= {"design": design, "splits": splits, "cut": cut, "seed": seed, "metrics": metric or ()}
+    data |= {"design": design, "splits": splits, "cut": cut, "seed": seed, "metrics": metric or (), "workers": workers}
     found = cpmregistry.compare(models, options=pairs(settings, "--set"), registry=registry, plugins=plugins, **data)
     views.tell_account(found.cohort, found.warnings)
     for remark in layouts.design_remarks(found):

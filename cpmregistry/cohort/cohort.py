@@ -1,10 +1,11 @@
 """Patients, typed and ready for a model."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +37,8 @@ class Cohort:
     predictors: Mapping[str, Input] = field(default_factory=dict)  # inputs that a strategy may add to a model
     groups: Mapping[str, Labels] = field(default_factory=dict)  # the plan's subgroups
     scorers: list[Scorer] = field(default_factory=list, repr=False, compare=False)
+    drawn_from: "tuple[Cohort, NDArray[np.intp]] | None" = field(default=None, repr=False, compare=False)
+    kept_for_draws: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def patients(self) -> int:
@@ -80,6 +83,10 @@ class Cohort:
             groups={name: group[rows] for name, group in self.groups.items()},
             scorers=[scorer.take(rows, inputs, len(rows)) for scorer in self.scorers],
         )
+
+    def draw(self, rows: NDArray[np.intp]) -> "Cohort":
+        """One of many samples, whose fits are only scored and so can share a starting point."""
+        return replace(self.take(rows), drawn_from=(self, rows))
 
     def variables(self, model: Model) -> Scorer:
         """The model's inputs and derived variables, by name."""

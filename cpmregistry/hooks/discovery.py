@@ -19,6 +19,7 @@ from cpmregistry.records import Record
 from cpmregistry.words import did_you_mean, listed
 
 PROJECT = "cpmregistry"
+LOCAL_PREFIX = "cpm_plugin_"  # of the modules made from local files
 hookimpl = pluggy.HookimplMarker(PROJECT)
 _hookspec = pluggy.HookspecMarker(PROJECT)
 
@@ -97,7 +98,7 @@ class Plugins:
         digest = hashlib.sha256(source).hexdigest()[:12]
 
         def run() -> ModuleType:
-            module = sys.modules[f"cpm_plugin_{digest}"] = ModuleType(f"cpm_plugin_{digest}")
+            module = sys.modules[LOCAL_PREFIX + digest] = ModuleType(LOCAL_PREFIX + digest)
             module.__file__ = str(path.absolute())
             exec(compile(source, path, "exec"), module.__dict__)
             return module

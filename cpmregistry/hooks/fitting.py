@@ -6,6 +6,7 @@ import numpy as np
 
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.errors import NotEstimable
+from cpmregistry.hooks.head_start import Problem, head_start
 from cpmregistry.spec.model import INTERCEPT, Covariance, Development, Model
 from cpmregistry.stats.estimable import estimable_columns
 from cpmregistry.stats.logistic import Fit, fit_intercept, fit_line, fit_logistic
@@ -34,20 +35,33 @@ def rescaled(model: Model, alpha: float, beta: float) -> Model:
     return model.with_columns(scaled | {INTERCEPT: alpha + scaled[INTERCEPT]})
 
 
-def refit(start: Model, cohort: Cohort, terms: Iterable[str] | None = None) -> tuple[Model, Fit]:
-    """Estimate the intercept and these terms (by default all). What cannot be estimated stays as in `start`."""
-    design, columns = cohort.design(start, terms), start.columns
-    coefficients = np.array([columns[column] for column in design.columns])
-    is_whole = len(design.columns) == len(columns)
+def refit(
+    start: Model, cohort: Cohort, terms: Iterable[str] | None = None, recalibrate: bool = False
+) -> tuple[Model, Fit]:
+    """Estimate the intercept and these terms (by default all). What cannot be estimated stays as in `start`.
+
+    With `recalibrate`, it stays as in `start` after logistic calibration.
+    """
+    given = (head_start(start, cohort) if terms is None else None) or Problem(
+        cohort.design(start, terms), cohort.outcome
+    )
+    design, is_whole = given.design, len(given.design.columns) == len(start.columns)
+    free = estimable_columns(design, given.outcome, gram=given.information)
+    if recalibrate and not (is_whole and free.all()):
+        start = recalibrated(start, cohort)[0]
+    coefficients = np.array(list(map(start.columns.__getitem__, design.columns)))
     fit = fit_logistic(
         design,
-        cohort.outcome,
+        given.outcome,
         offset=None if is_whole else cohort.linear_predictor(start) - design.times(coefficients),
-        start=coefficients,
-        free=estimable_columns(design, cohort.outcome),
+        weights=given.weights,
+        start=coefficients if given.guess is None else np.where(free, given.guess, coefficients),
+        free=free,
+        information=given.information,
     )
     # A coefficient that was held has no variance from these data, so there is no whole covariance to give.
-    covariance = Covariance.of(fit.columns, fit.covariance) if is_whole and not fit.held else None
+    wanted = is_whole and not fit.held and cohort.drawn_from is None
+    covariance = Covariance.of(fit.columns, fit.covariance) if wanted else None
     model = start.with_columns(fit.by_column, covariance)
     if is_whole:
         model = model.model_copy(update={"development": Development(patients=cohort.patients, events=cohort.events)})

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from cpmregistry.spec.model import Model
 
 SCORE = "score"
+_OWN_EQUATION = "the linear predictor"  # kept like a variable, because every split asks for it
 
 
 class Scorer(Evaluator):
@@ -41,6 +42,7 @@ class Scorer(Evaluator):
         self.model = model
         self.inputs = inputs
         self._values: dict[str, Values] = {}
+        self._inherited: tuple[Mapping[str, Values], Rows] | None = None
         self._kinds: dict[str, Kind] = {name: spec.type for name, spec in model.inputs.items()}
 
     @cached_property
@@ -55,14 +57,17 @@ class Scorer(Evaluator):
         return (own.inputs, own.derived, own.score) == (model.inputs, model.derived, model.score)
 
     def take(self, rows: Rows, inputs: Mapping[str, Values], size: int) -> "Scorer":
-        """The scorer of some of these patients, which keeps what has been calculated for the equation."""
+        """The scorer of some of these patients, which copies what has been calculated here when it is needed."""
         part = Scorer(self.model, inputs, size)
-        terms = self._values.keys() & self.model.coefficients.keys() - self.model.inputs.keys()
-        part._values = {term: self._values[term][rows] for term in terms}
+        part._inherited = self._values, rows
         return part
 
     def __getitem__(self, name: str) -> Values:
-        if name in self.model.inputs and name not in self._values:
+        if name not in self._values and self._inherited and name in self._inherited[0]:
+            self._values[name] = self._inherited[0][name][self._inherited[1]]
+        elif name == _OWN_EQUATION and name not in self._values:
+            self._values[name] = self._equation(self.model)
+        elif name in self.model.inputs and name not in self._values:
             self._values[name] = self._input(name)
         elif name not in self._values:
             # In order, not by recursion, so that a long chain of deep expressions cannot exhaust the stack.
@@ -75,6 +80,9 @@ class Scorer(Evaluator):
         return self._values[name]
 
     def linear_predictor(self, model: "Model") -> Floats:
+        return floats(self[_OWN_EQUATION]).copy() if model is self.model else self._equation(model)
+
+    def _equation(self, model: "Model") -> Floats:
         # Term by term, not as a matrix product, so that identical rows get identical risks.
         total = np.full(self.size, model.intercept or 0.0)
         for term, coefficient in model.coefficients.items():

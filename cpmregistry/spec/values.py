@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -34,15 +35,19 @@ class Labels:
         return Labels(self.codes[rows], self.levels)
 
     def lookup(self, per_level: Sequence[Any] | NDArray[Any], missing: Any = np.nan) -> NDArray[Any]:
-        return np.array([*per_level, missing])[self.codes]
+        return np.array([*per_level, missing]).take(self.codes)
 
     def counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return self._counts[1:].copy()
+
+    @cached_property
+    def _counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)
 
     def members(self) -> list[NDArray[np.intp]]:
         """The row numbers of each level, in their order."""
         order = np.argsort(self.codes.astype(np.int16) if len(self.levels) < 2**15 else self.codes, kind="stable")
-        return np.split(order, np.cumsum(np.bincount(self.codes + 1, minlength=len(self.levels) + 1)))[1:-1]
+        return np.split(order, np.cumsum(self._counts))[1:-1]
 
     def recoded(self, levels: Sequence[str]) -> "Labels":
         """The same labels as codes into `levels`. Any other label becomes missing."""

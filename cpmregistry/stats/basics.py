@@ -23,7 +23,7 @@ def expit(log_odds: Floats) -> Floats:
 
 def log_losses(outcome: Floats, log_odds: Floats) -> Floats:
     """Minus the log of the probability given to what happened, for each patient."""
-    return np.log1p(np.exp(-np.abs(log_odds))) + np.maximum(log_odds, 0) - outcome * log_odds
+    return np.log1p(np.exp(-np.abs(log_odds))) + (np.maximum(log_odds, 0) - outcome * log_odds)
 
 
 def deviance(outcome: Floats, log_odds: Floats) -> float:

@@ -1,6 +1,7 @@
 """A design matrix that keeps categories as codes, so that a hundred diagnoses cost one pass over the rows."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from cpmregistry.stats.basics import Floats
 
 _BLOCK_CELLS = 1 << 16  # rows are multiplied in blocks that fit the processor's cache
+_FEWEST_BLOCK_ROWS = 4096
+_NARROW = 8  # columns, up to which BLAS is quicker with vectors than with matrices
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,18 @@ class Factor:
     def totals(self, weights: Floats | None) -> Floats:
         """The sum of the weights at each level, the reference first."""
         return np.bincount(self.codes, weights, len(self.columns) + 1).astype(float)
+
+
+def weighted_products(columns: Floats, weights: Floats) -> Floats:
+    if len(columns) <= _NARROW:
+        products = np.empty((len(columns),) * 2)
+        for i, column in enumerate(columns):
+            products[i, : i + 1] = products[: i + 1, i] = columns[: i + 1] @ (column * weights)
+        return products
+    step, products = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // len(columns)), np.zeros((len(columns),) * 2)
+    for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
+        products += (columns[:, rows] * weights[rows]) @ columns[:, rows].T
+    return products
 
 
 class Design:
@@ -37,16 +52,24 @@ class Design:
         self.spans = [slice(starts[i], starts[i + 1]) for i in range(len(factors))]
 
     def take(self, rows: NDArray[np.intp]) -> "Design":
-        numeric = dict(zip(self.columns[1:], self.dense[1:, rows], strict=False))
-        return Design(len(rows), numeric, [Factor(factor.codes[rows], factor.columns) for factor in self.factors])
+        part = copy(self)
+        part.size, part.dense = len(rows), self.dense.take(rows, axis=1)
+        part.factors = tuple(Factor(factor.codes.take(rows), factor.columns) for factor in self.factors)
+        return part
 
     def with_factor(self, factor: Factor) -> "Design":
         return Design(self.size, dict(zip(self.columns[1:], self.dense[1:], strict=False)), [*self.factors, factor])
 
+    def indicators(self) -> list[int]:
+        """The rows of `dense` that take at most two values."""
+        seen = np.sort(self.dense[:, :: self.size // 50 + 1], axis=1)
+        likely = np.flatnonzero(np.count_nonzero(np.diff(seen), axis=1) < 2).tolist()
+        return [i for i in likely if (((row := self.dense[i]) == row.min()) | (row == row.max())).all()]
+
     def times(self, coefficients: Floats) -> Floats:
         total: Floats = np.dot(coefficients[: len(self.dense)], self.dense)
         for factor, span in zip(self.factors, self.spans, strict=True):
-            total += np.append(0, coefficients[span]).take(factor.codes)
+            total += np.concatenate(([0.0], coefficients[span])).take(factor.codes)
         return total
 
     def transposed_times(self, per_row: Floats) -> Floats:
@@ -56,10 +79,7 @@ class Design:
         """X'WX."""
         width = len(self.dense)
         gram = np.zeros((len(self.columns),) * 2)
-        step = max(1024, _BLOCK_CELLS // width)
-        for start in range(0, self.size, step):
-            block = self.dense[:, start : start + step]
-            gram[:width, :width] += (block * weights[start : start + step]) @ block.T
+        gram[:width, :width] = weighted_products(self.dense, weights)
         for i, (factor, span) in enumerate(zip(self.factors, self.spans, strict=True)):
             for j, column in enumerate(self.dense):
                 gram[span, j] = factor.totals(weights * column)[1:]
@@ -68,7 +88,7 @@ class Design:
                 shape = (len(factor.columns) + 1, len(other.columns) + 1)
                 pairs = np.bincount(factor.codes * shape[1] + other.codes, weights, shape[0] * shape[1])
                 gram[span, other_span] = pairs.reshape(shape)[1:, 1:]
-        return np.tril(gram) + np.tril(gram, -1).T
+        return np.where(np.tri(len(gram), dtype=bool), gram, gram.T)
 
     def sparse(self) -> Any:
         from scipy import sparse

@@ -1,20 +1,27 @@
 """The one logistic solver."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from cpmregistry.errors import NotEstimable
-from cpmregistry.stats.basics import Floats, Mask, require_both_outcomes
+from cpmregistry.stats.basics import Floats, Mask, log_losses, require_both_outcomes
 from cpmregistry.stats.design import Design
 from cpmregistry.stats.estimable import separating_columns
 from cpmregistry.words import listed
 
-# Judged on the step in log odds: under separation the deviance settles while the coefficients run away.
-# Newton's error squares at each step, so the step after this one would be below 1e-15.
-_CONVERGED_STEP = 1e-8
+# Steps are measured in log odds, because under separation the deviance settles while the coefficients run away.
+_FINAL_EXACT_STEP = 1e-6  # Newton's error squares at each step, so this leaves under 1e-12
+_FINAL_ERROR = 1e-8  # with rough information, the error that the last two steps imply
+_SAFE_STEP = 1.0  # the curvature changes too little over this for Newton's step to overshoot
+# The information costs many times what a gradient does, so a wide fit keeps it while the steps shrink this fast.
+_GOOD_SHRINKAGE = 0.15
+_WIDE = 6  # columns
 _SUSPECT_AFTER = 25
 _MAX_ITERATIONS = 200
+_NO_CONVERGENCE = "The logistic fit did not converge: some predictors are constant or nearly the same."
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,18 @@ class Prior:
 class Fit:
     columns: tuple[str, ...]
     coefficients: Floats
-    covariance: Floats  # zero for a coefficient that was held
+    given_covariance: Floats | Callable[[], Floats]  # a function puts off the work until it is wanted
     free: Mask
-    deviance: float
+    given_deviance: float | Callable[[], float]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Zero for a coefficient that was held."""
+        return self.given_covariance() if callable(self.given_covariance) else self.given_covariance
+
+    @cached_property
+    def deviance(self) -> float:
+        return self.given_deviance() if callable(self.given_deviance) else self.given_deviance
 
     @property
     def by_column(self) -> dict[str, float]:
@@ -59,10 +75,12 @@ def fit_logistic(
     prior: Prior | None = None,
     start: Floats | None = None,
     free: Mask | None = None,
+    information: Floats | None = None,
 ) -> Fit:
     """Maximise the likelihood, or the posterior, by Newton's method.
 
     Coefficients that are not `free` stay at `start`. The outcome may be a fraction.
+    A rough `information` matrix saves work, and does not change the answer.
     """
     if prior is None:
         require_both_outcomes(outcome)
@@ -71,8 +89,14 @@ def fit_logistic(
     block = np.ix_(free, free)
     belief = prior or Prior(np.zeros(width), np.zeros((width, width)))
 
-    def penalty(at: Floats) -> float:
-        return float((at - belief.mean) @ belief.precision @ (at - belief.mean))
+    events, survivals = (outcome, 1 - outcome) if weights is None else (outcome * weights, (1 - outcome) * weights)
+
+    def deviance(log_odds: Floats) -> float:
+        losses = log_losses(outcome, log_odds)
+        return 2 * float(losses.sum() if weights is None else losses @ weights)
+
+    def objective(at: Floats, log_odds: Floats) -> float:
+        return deviance(log_odds) + float((at - belief.mean) @ belief.precision @ (at - belief.mean))
 
     def refuse_if_separated() -> None:
         if prior is None and (columns := separating_columns(design, outcome, free, weights)):
@@ -81,32 +105,62 @@ def fit_logistic(
                 "Use more patients or a simpler strategy."
             )
 
+    def embedded(inverse: Floats | None) -> Floats:
+        if inverse is None:
+            raise NotEstimable(_NO_CONVERGENCE)
+        covariance = np.zeros((width, width))
+        covariance[block] = inverse
+        return covariance
+
+    def inverse_at(odds: Floats) -> Floats | None:
+        variances = odds / np.square(odds + 1)
+        return _inverse((design.gram(variances if weights is None else variances * weights) + belief.precision)[block])
+
+    def covariance(log_odds: Floats) -> Floats:
+        return embedded(inverse_at(_odds(log_odds)))
+
     coefficients = np.zeros(width) if start is None else start.astype(float)
-    log_odds = design.times(coefficients) + (0 if offset is None else offset)
-    deviance, residuals, variances = _likelihood(outcome, log_odds, weights)
+    log_odds = design.times(coefficients) if offset is None else design.times(coefficients) + offset
+    inverse = None if information is None else _inverse((information + belief.precision)[block])
+    last_size, last_step, last_gradient = np.inf, np.zeros(0), np.zeros(0)
     for iteration in range(_MAX_ITERATIONS):
         if iteration == _SUSPECT_AFTER:
             refuse_if_separated()
-        gradient = design.transposed_times(residuals) - belief.precision @ (coefficients - belief.mean)
-        inverse = _inverse((design.gram(variances) + belief.precision)[block])
+        odds = _odds(log_odds)
+        residuals = events - survivals * odds
+        residuals /= odds + 1  # now outcome − risk, but accurate in both tails
+        gradient = (design.transposed_times(residuals) - belief.precision @ (coefficients - belief.mean))[free]
+        if inverse is None:
+            exact, inverse = True, inverse_at(odds)
+        else:
+            exact, inverse = False, _corrected(inverse, last_step, last_gradient - gradient) if iteration else inverse
         if inverse is None:
             break
         step = np.zeros(width)
-        step[free] = inverse @ gradient[free]
+        step[free] = inverse @ gradient
         movement = design.times(step)
-        if np.abs(movement).max(initial=0) < _CONVERGED_STEP:
-            covariance = np.zeros((width, width))
-            covariance[block] = inverse
-            return Fit(design.columns, coefficients + step, covariance, free, deviance)
-        ceiling = (deviance + penalty(coefficients)) * (1 + 1e-12)
-        for _ in range(100):
-            deviance, residuals, variances = _likelihood(outcome, log_odds + movement, weights)
-            if deviance + penalty(coefficients + step) <= ceiling:
-                break
-            step, movement = step / 2, movement / 2
-        coefficients, log_odds = coefficients + step, log_odds + movement
+        size = max(movement.max(initial=0), -movement.min(initial=0))
+        if not np.isfinite(size):
+            break
+        if size > _SAFE_STEP:
+            ceiling = objective(coefficients, log_odds) * (1 + 1e-12)
+            while (
+                np.abs(movement).max() > _SAFE_STEP
+                and not objective(coefficients + step, log_odds + movement) <= ceiling
+            ):
+                step, movement = step / 2, movement / 2
+        coefficients += step
+        log_odds += movement
+        shrinkage = size / last_size
+        if exact and size < _FINAL_EXACT_STEP:
+            return Fit(design.columns, coefficients, embedded(inverse), free, deviance(log_odds))
+        if not exact and iteration and shrinkage < _GOOD_SHRINKAGE and size * max(shrinkage, 0.01) < _FINAL_ERROR:
+            return Fit(design.columns, coefficients, partial(covariance, log_odds), free, partial(deviance, log_odds))
+        if width < _WIDE or size > _SAFE_STEP or shrinkage > _GOOD_SHRINKAGE:
+            inverse = None
+        last_size, last_step, last_gradient = max(size, 1e-300), step[free], gradient
     refuse_if_separated()
-    raise NotEstimable("The logistic fit did not converge: some predictors are constant or nearly the same.")
+    raise NotEstimable(_NO_CONVERGENCE)
 
 
 def fit_intercept(outcome: Floats, log_odds: Floats) -> Fit:
@@ -129,19 +183,18 @@ def _centring(outcome: Floats, log_odds: Floats) -> Floats:
     return np.array([-middle if abs(middle) > 10 else 0.0])
 
 
-def _likelihood(outcome: Floats, log_odds: Floats, weights: Floats | None) -> tuple[float, Floats, Floats]:
-    """Deviance, residuals and variances from one exponential, accurate in both tails."""
-    size = np.abs(log_odds)
-    odds = np.exp(-size)  # of the less likely outcome
-    likelier = 1 / (1 + odds)
-    rarer = odds * likelier
-    surprise = outcome - (log_odds >= 0)
-    residuals = surprise + np.copysign(rarer, log_odds + 0.0)
-    losses = np.log1p(odds) - surprise * log_odds
-    variances = rarer * likelier
-    if weights is not None:
-        losses, residuals, variances = losses * weights, residuals * weights, variances * weights
-    return 2 * float(losses.sum()), residuals, variances
+def _odds(log_odds: Floats) -> Floats:
+    """Capped where their square would overflow."""
+    return np.exp(np.minimum(log_odds, 300) if log_odds.max(initial=0) > 300 else log_odds)
+
+
+def _corrected(inverse: Floats, step: Floats, change: Floats) -> Floats:
+    """BFGS's update of the inverse information, from how the gradient changed over a step."""
+    if (curvature := step @ change) <= 0:
+        return inverse
+    bent = inverse @ change
+    half = np.outer(step, ((curvature + change @ bent) / (2 * curvature) * step - bent) / curvature)
+    return inverse + half + half.T
 
 
 def _inverse(information: Floats) -> Floats | None:

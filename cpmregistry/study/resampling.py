@@ -12,7 +12,7 @@ from cpmregistry.errors import CpmError
 from cpmregistry.hooks import Estimate, Metric, Plugins
 from cpmregistry.records import Record
 from cpmregistry.spec.model import Model
-from cpmregistry.spec.values import Floats, Rows
+from cpmregistry.spec.values import Floats
 from cpmregistry.stats.contrasts import repeated_measures_p
 from cpmregistry.study import designs
 from cpmregistry.study.comparison import Part
@@ -81,9 +81,9 @@ def default_metrics(design: DesignChoice, plugins: Plugins) -> list[Metric]:
 
 
 def attempts(
-    entrants: Sequence[Contender], cohort: Cohort, fitting: Rows, held_back: Sequence[Rows], metrics: Sequence[Metric]
+    entrants: Sequence[Contender], training: Cohort, samples: Sequence[Cohort], metrics: Sequence[Metric]
 ) -> list[Attempt]:
-    training, samples, found = cohort.take(fitting), [cohort.take(rows) for rows in held_back], []
+    found = []
     for entrant in entrants:
         try:
             update = entrant.recipe.fit(entrant.models, training) if entrant.recipe else None
@@ -104,13 +104,14 @@ def run_design(
     if design.name == "time":
         fitting, periods = designs.later_periods(cohort, design.count, design.cut)
         samples = [np.any(periods, axis=0), *(periods if len(periods) > 1 else ())]
+        tried = attempts(entrants, cohort.take(fitting), list(map(cohort.take, samples)), metrics)
         results = [
             _entry(
                 entrant,
                 [attempt],
                 {name: Summary(**dict(x)) for name, x in attempt.scores[0].items()} if attempt.scores else {},
             )
-            for entrant, attempt in zip(entrants, attempts(entrants, cohort, fitting, samples, metrics), strict=True)
+            for entrant, attempt in zip(entrants, tried, strict=True)
         ]
         parts = {
             "fitting": Part.of(cohort.take(fitting)),
@@ -136,7 +137,7 @@ def _one_split(
     number: int, design: str, seed: int, entrants: Sequence[Contender], cohort: Cohort, metrics: Sequence[Metric]
 ) -> tuple[int, list[Attempt]]:
     fitting, held_back = designs.random_split(design, cohort, seed, number)
-    return len(held_back), attempts(entrants, cohort, fitting, [held_back], metrics)
+    return len(held_back), attempts(entrants, cohort.draw(fitting), [cohort.take(held_back)], metrics)
 
 
 def _value(attempt: Attempt, metric: Metric) -> float:

@@ -114,14 +114,16 @@ class Refit(Strategy):
     needs: ClassVar[tuple[Need, ...]] = ("both outcomes",)
 
     def fit(self, models: Sequence[Model], cohort: Cohort, options: RefitOptions) -> Update:
-        start = starting_point(models[0], cohort, options.components)
+        # A plain refit needs the recalibrated model only if some coefficient cannot be estimated.
+        plain = models[0].intercept is not None and not options.model_dump(exclude_defaults=True)
+        start = models[0] if plain else starting_point(models[0], cohort, options.components)
         added, tables, ending = [], [], "."
         if predictors := getattr(options, "predictors", ()):
             widest = with_predictors(start, cohort, predictors)
             selection = Selection(lambda terms, _: refit(widest, cohort, terms)[1], list(start.coefficients))
             added, tables = _extend(selection, options), selection.tables()
             ending = f", and {listed(added) or 'no new predictor'} joined the model."
-        model, fit = refit(with_predictors(start, cohort, added), cohort)
+        model, fit = refit(with_predictors(start, cohort, added), cohort, recalibrate=plain)
         summary = f"{fit.rank} of the {len(fit.columns)} coefficients were estimated afresh{ending}"
         return shrunk(Update(model, summary, fit.rank, fit.held, tables), fit, options.shrink, models[0], start, cohort)
 

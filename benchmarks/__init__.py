@@ -1,0 +1,1 @@
+"""Timings against peers and targets. Run `python -m benchmarks --help`."""
