@@ -19,7 +19,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-benchmark: .venv/installed-dev
+benchmark: .venv/installed
+	$(PIP) --editable '.[benchmarks]'
 	$(BIN)/python -m benchmarks
 
 .venv/installed: pyproject.toml constraints.txt

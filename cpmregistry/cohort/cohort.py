@@ -1,11 +1,11 @@
 """Patients, typed and ready for a model."""
 
 import hashlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ from cpmregistry.spec.values import (
     labels,
 )
 from cpmregistry.stats.design import Design, Factor
+
+V = TypeVar("V")
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ class Cohort:
 
     def take(self, rows: Rows) -> "Cohort":
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        inputs = _Selection(self.inputs, rows)
+        whole = self.inputs
+        inputs = _Lazy(whole, lambda name: whole[name][rows])
         return Cohort(
             outcome=self.outcome[rows],
             inputs=inputs,
@@ -107,15 +110,19 @@ class Cohort:
 
     def design(self, model: Model, terms: Iterable[str] | None = None, first: Mapping[str, Floats] = {}) -> Design:
         """An intercept, any `first` columns, and the columns of the model's terms, or of these among them."""
-        variables, numeric, factors = self.variables(model), dict(first), []
+        variables, numeric, factors = self.variables(model), [], []
         for term in model.coefficients if terms is None else terms:
             coefficient = model.coefficients[term]
             if isinstance(coefficient, dict):
                 codes = labels(variables[term]).recoded(tuple(coefficient)).codes.astype(np.intp) + 1
                 factors.append(Factor(codes, tuple(column_name(term, level) for level in coefficient)))
             else:
-                numeric[term] = floats(variables[term])
-        return Design(self.patients, numeric, factors)
+                numeric.append(term)
+        return Design(
+            self.patients,
+            _Lazy([*first, *numeric], lambda name: first[name] if name in first else floats(variables[name])),
+            factors,
+        )
 
     def sample(self, model: Model) -> Sample:
         first, last = self.window or (None, None)
@@ -143,17 +150,17 @@ class Cohort:
         return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()
 
 
-class _Selection(Mapping[str, Values]):
-    """Some rows of each input, copied only when that input is used."""
+class _Lazy(Mapping[str, V]):
+    """Columns that are copied only when they are used, and one at a time."""
 
-    def __init__(self, whole: Mapping[str, Values], rows: Rows) -> None:
-        self.whole, self.rows = whole, rows
+    def __init__(self, names: Iterable[str], fetch: Callable[[str], V]) -> None:
+        self.names, self.fetch = dict.fromkeys(names), fetch
 
-    def __getitem__(self, name: str) -> Values:
-        return self.whole[name][self.rows]
+    def __getitem__(self, name: str) -> V:
+        return self.fetch(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.whole)
+        return iter(self.names)
 
     def __len__(self) -> int:
-        return len(self.whole)
+        return len(self.names)

@@ -47,7 +47,8 @@ def read_delimited(path: Path, request: Request) -> Table:
     except csv.Error:
         raise CpmError(f"{path} is not a table of delimited text, or has a quote that is never closed.") from None
     header = layout.header
-    body = text.encode()[len(text[: layout.offset].encode()) :]
+    skipped, content = len(text[: layout.offset].encode()), text.encode()
+    body, quoted = memoryview(content)[skipped:], content.find(b'"', skipped) >= 0
     if not body:
         return Table(path.name, tuple(header), {}, 0)
     del text
@@ -63,9 +64,11 @@ def read_delimited(path: Path, request: Request) -> Table:
 
     # Arrow does not take a quote after a space as a quote.
     spaced_quotes = any(cell.startswith(' "') for row in layout.sample for cell in row)
-    table = None if spaced_quotes else _parse(body, layout, width, positions + spare)
+    table = None if spaced_quotes else _parse(body, layout, width, positions + spare, quoted)
     # A row over several lines may be a stray quote that has swallowed patients, so look closely.
-    one_to_a_line = table is not None and table.num_rows == body.count(b"\n") + (body[-1:] not in b"\n")
+    one_to_a_line = table is not None and (
+        not quoted or table.num_rows == content.count(b"\n", skipped) + (not content.endswith(b"\n"))
+    )
     if table is None or not one_to_a_line or not _blank_rows(table.select(list(map(str, spare)))).all():
         body_rows = len(record_lines())
         table = _parse(_evened(body, layout, width), layout, width, positions)
@@ -110,16 +113,14 @@ def _layout(start: str, wanted: Sequence[str], path: Path) -> Layout:
     return Layout(delimiter, [name.strip() for name in header], used, sum(map(len, lines[:used])), list(sample))
 
 
-def _parse(body: bytes, layout: Layout, width: int, positions: list[int]) -> Any:
+def _parse(body: bytes | memoryview, layout: Layout, width: int, positions: list[int], quoted: bool = True) -> Any:
     """The columns at these positions (all, if none is given), or None if the rows are uneven."""
     names = list(map(str, range(width)))
     try:
         return arrow_csv.read_csv(
             pa.py_buffer(body),
             arrow_csv.ReadOptions(column_names=names, block_size=1 << 22),
-            arrow_csv.ParseOptions(
-                delimiter=layout.delimiter, newlines_in_values=b'"' in body, ignore_empty_lines=False
-            ),
+            arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(names, pa.string()),
@@ -132,12 +133,12 @@ def _parse(body: bytes, layout: Layout, width: int, positions: list[int]) -> Any
         return None
 
 
-def _records(body: bytes, layout: Layout) -> Any:
-    stream = io.StringIO(body.decode(), newline="")
+def _records(body: bytes | memoryview, layout: Layout) -> Any:
+    stream = io.StringIO(str(body, "utf-8"), newline="")
     return csv.reader(stream, delimiter=layout.delimiter, strict=True, skipinitialspace=True)
 
 
-def _record_lines(body: bytes, layout: Layout, width: int, path: Path) -> Iterator[int]:
+def _record_lines(body: bytes | memoryview, layout: Layout, width: int, path: Path) -> Iterator[int]:
     """The line on which each row starts. Refuses rows whose cells cannot be matched to the header."""
     named = max(i for i, name in enumerate(layout.header, start=1) if name)
     reader, line, uneven = _records(body, layout), layout.lines_before_data + 1, []
@@ -164,7 +165,7 @@ def _record_lines(body: bytes, layout: Layout, width: int, path: Path) -> Iterat
         )
 
 
-def _evened(body: bytes, layout: Layout, width: int) -> bytes:
+def _evened(body: bytes | memoryview, layout: Layout, width: int) -> bytes:
     """The same rows with the same number of cells in each."""
     evened = io.StringIO()
     rows = ([*cells, *[""] * width][:width] for cells in _records(body, layout))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from cpmregistry.cohort.account import Account, Loss
 from cpmregistry.cohort.cohort import Cohort
@@ -104,6 +105,8 @@ def load_patients(
         return [*screenings[:-1], replace(screenings[-1], everyone=replace(screenings[-1].everyone, predictors=new))]
 
     screenings, complete = screen_all(screened, mapper, after, groups)
+    del table, mapper
+    pa.default_memory_pool().release_unused()  # or Arrow keeps as much again as the patients take
     return Patients(
         given,
         models,

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,7 @@ from cpmregistry.spec.values import (
 from cpmregistry.words import did_you_mean, folded, listed, natural_order, quotable, tidied
 
 MAX_UNITS = 20_000
+_LARGE = 50_000  # rows
 
 
 class ColumnMapper(Evaluator):
@@ -54,6 +57,18 @@ class ColumnMapper(Evaluator):
         self.notes: list[str] = []
         self._real_labels: Collection[str] = ()
         self._readings: dict[tuple[int, Kind], Reading] = {}
+
+    def read_ahead(self, model: Model) -> None:
+        """Convert the columns of a large table on all cores. A refusal waits until its column is used."""
+
+        def read(name: str) -> None:
+            with suppress(CpmError):
+                source, kind = self.source(name, model), model.inputs[name].type
+                if source and kind != "category" and self.table.position(source) is not None:
+                    self._reading(source, kind)
+
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            list(pool.map(read, model.inputs if self.size > _LARGE else ()))
 
     def node(self, source: str) -> Node:
         return Name(source) if self.table.position(source) is not None else parse(source)

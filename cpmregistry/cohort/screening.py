@@ -49,6 +49,7 @@ def screen(
     table, settings, ledger = mapper.table, mapper.settings, _Ledger(mapper.table.size)
     mapper.faults = []
     absent = {name for name in model.inputs if mapper.source(name, model) is None}
+    mapper.read_ahead(model)
     problems = Problems(model, mapper)
     unknown = floats(constant(None, "number", table.size))
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from cpmregistry.spec.model import Model
 
 SCORE = "score"
+_TOO_MANY_TO_KEEP = 1_000_000  # patients, past which memory is dearer than copying again
 _OWN_EQUATION = "the linear predictor"  # kept like a variable, because every split asks for it
 
 
@@ -64,8 +65,9 @@ class Scorer(Evaluator):
 
     def __getitem__(self, name: str) -> Values:
         if name not in self._values and self._inherited and name in self._inherited[0]:
-            self._values[name] = self._inherited[0][name][self._inherited[1]]
-        elif name == _OWN_EQUATION and name not in self._values:
+            values = self._inherited[0][name][self._inherited[1]]
+            return values if self.size > _TOO_MANY_TO_KEEP else self._values.setdefault(name, values)
+        if name == _OWN_EQUATION and name not in self._values:
             self._values[name] = self._equation(self.model)
         elif name in self.model.inputs and name not in self._values:
             self._values[name] = self._input(name)

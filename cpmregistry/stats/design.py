@@ -45,7 +45,10 @@ class Design:
     def __init__(self, size: int, numeric: Mapping[str, Floats] | None = None, factors: Sequence[Factor] = ()) -> None:
         numeric = numeric or {}
         self.size = size
-        self.dense: Floats = np.stack([np.ones(size), *numeric.values()])
+        self.dense: Floats = np.empty((1 + len(numeric), size))
+        self.dense[0] = 1
+        for i, values in enumerate(numeric.values(), start=1):
+            self.dense[i] = values
         self.factors = tuple(factors)
         self.columns = ("intercept", *numeric, *(name for factor in factors for name in factor.columns))
         starts = np.cumsum([len(self.dense), *(len(factor.columns) for factor in factors)])

@@ -56,6 +56,12 @@ def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
     validation, predictions = validate(model, cohort, account, plugins)
     refuse_backwards(predictions)
     units, dispersion = audit_units(cohort, predictions, plan.units, account) if cohort.units else ((), None)
+    described: dict[str, Any] = {
+        "calibration": Calibration.of(predictions),
+        "breakdown": break_down(model, cohort, predictions, plan.subgroups, plan.criteria, plugins),
+        "charts": chart_units(cohort, predictions, units, plan.units),
+    }
+    del predictions  # before the fits, which need the memory
     common, common_account = patients.common if any(recipe.reaches_further for recipe in recipes) else (cohort, account)
     comparison = compare_updates(patients.models, recipes, common, hold_back(common, plan.seed), plugins)
     comparison = comparison.model_copy(update={"not_common": common_account.left_out[len(account.left_out) :]})
@@ -73,12 +79,10 @@ def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
         plan=plan.for_the_record(),
         run_at=datetime.now(UTC).replace(microsecond=0),
         model=model,
-        calibration=Calibration.of(predictions),
+        **described,
         units=units,
         dispersion=dispersion,
         coverage=find_coverage(patients.screenings[0]),
-        breakdown=break_down(model, cohort, predictions, plan.subgroups, plan.criteria, plugins),
-        charts=chart_units(cohort, predictions, units, plan.units),
         lineup=line_up(patients, plugins) if len(patients.models) > 1 else None,
         better_models=_better_models(
             plan, patients, recipes[recommendation.trial] if recommendation.trial is not None else None
