@@ -58,14 +58,13 @@ class Shape:
             }
         )
         levels = list(diagnosis.categories)
-        stale = dict(zip(levels[1:], random.normal(1.15 * effects[1:], 0.2).round(3).tolist(), strict=True))
+        stale = dict(zip(levels[1:], random.normal(1.15 * effects[1:], 0.2).tolist(), strict=True))
         inputs = {name: {"type": "number" if name[0] == "x" else "boolean"} for name in columns}
         content = {
             "format": 1,
             "name": f"simulated-{self.seed}",
             "inputs": inputs | {"diagnosis": {"type": "category", "levels": levels}},
             "intercept": self.level + 0.2,
-            "coefficients": {name: round(random.normal(1.15, 0.2) * w, 3) for name, w in weights.items()}
-            | {"diagnosis": stale},
+            "coefficients": {name: random.normal(1.15, 0.2) * w for name, w in weights.items()} | {"diagnosis": stale},
         }
         return Model.model_validate(content), frame

@@ -52,7 +52,8 @@ def fitter(library: str, columns: Any, outcome: Any) -> Fitter:
     if library == "glum":
         from glum import GeneralizedLinearRegressor
 
-        solver = GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=1e-9, warm_start=True)
+        warm = columns.shape[1] > 1  # glum cannot start warm with one column
+        solver = GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=1e-9, warm_start=warm)
         columns = sparse.csr_matrix(columns) if sparse.issparse(columns) else columns
     else:
         solver = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-9, warm_start=True)

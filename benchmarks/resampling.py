@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -44,10 +45,8 @@ def run() -> None:
 
 def _fastest_library(model: Path, data: Path, strategy: str, design: str) -> str:
     def seconds(library: str) -> float:
-        few, more = (
-            call(lambda n=n: script.compare(str(model), str(data), strategy, design, n, library)) for n in "15"
-        )  # type: ignore[misc]
-        return (more.seconds - few.seconds) / 4
+        work = partial(script.compare, str(model), str(data), strategy, design, library=library)
+        return (call(partial(work, "11")).seconds - call(partial(work, "1")).seconds) / 10
 
     found = {library: seconds(library) for library in LIBRARIES}
     print("Seconds a split, with measures:", ", ".join(f"{name} {each:.3f}" for name, each in found.items()))

@@ -118,6 +118,6 @@ def backtest(
     cohort, account = patients_for(loaded, data, keywords)
     refuse_backwards(predict(loaded, cohort))
     criteria, policy = (planned.criteria, planned.units) if planned else (Criteria(), UnitPolicy())
-    found = replay.backtest(loaded, recipe, cohort, account, criteria, policy, plugins)
+    found = replay.backtest(loaded, recipe, cohort, criteria, policy, plugins)
     warnings = (*filter(None, [find_overlap(loaded, cohort)[1]]), *account.losses_to_mention())
     return Backtested(**dict(found), warnings=warnings, cohort=account)

@@ -82,6 +82,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop tidies up as Ctrl-C does
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, and take a core from ours
     gc.set_threshold(200_000)  # imports make many objects and almost no garbage
     atexit.register(gc.freeze)  # nor is there any point in collecting it on the way out
     try:

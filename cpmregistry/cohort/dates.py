@@ -37,7 +37,7 @@ def as_dates(column: Any, name: str, date_format: str | None, month_names: Seque
 
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         local = pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
-        days = local.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()).to_numpy()
+        days = _day_numbers(local)
     elif date_format and date_format not in ORDERS:
         if "%" not in date_format:
             raise CpmError(f"The date format must be {', '.join(ORDERS)} or a pattern such as %d.%m.%Y.")
@@ -46,7 +46,10 @@ def as_dates(column: Any, name: str, date_format: str | None, month_names: Seque
     else:
         codes, cells = distinct_cells(column)
         day_codes, day_cells = distinct_cells(pa.chunked_array([pc.replace_substring_regex(cells, _TIME, "")]))
-        days = _by_order(in_english(day_cells.to_pylist()), name, date_format)[day_codes][codes]
+        try:
+            days = _day_numbers(day_cells)[day_codes][codes]  # ISO dates
+        except pa.ArrowInvalid:
+            days = _by_order(in_english(day_cells.to_pylist()), name, date_format)[day_codes][codes]
     first, last = day_number(date(FIRST_YEAR, 1, 1)), day_number(date(LAST_YEAR, 12, 31))
     unreadable = (days < first) | (days > last)
     remedy = "Correct those cells, or give the format with date_format (--date-format), such as %d.%m.%Y."
@@ -69,6 +72,10 @@ def stray_dates(days: Floats) -> Mask:
     first = distinct[1:][apart & (share <= 0.01)].max(initial=-np.inf)
     last = distinct[:-1][apart & (share >= 0.99)].min(initial=np.inf)
     return (days < first) | (days > last)
+
+
+def _day_numbers(column: Any) -> Floats:
+    return column.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _by_pattern(cell: str | None, pattern: str) -> float:

@@ -1,8 +1,10 @@
 """A table as it was read, before any value has been given a meaning."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,8 +59,15 @@ class Table:
     sample_cells: Sequence[str] = field(default=())
     value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict)  # by position, then code
 
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for position in self.columns:
+            found[header_key(self.header[position])].append(position)
+        return found
+
     def position(self, name: str) -> int | None:
-        found = [i for i in self.columns if header_key(self.header[i]) == header_key(name)]
+        found = self._by_key.get(header_key(name), [])
         exact = [i for i in found if self.header[i] == name]
         if len(exact or found) > 1:
             raise CpmError(f"{self.name} has more than one column called '{name}'. Rename or remove one.")

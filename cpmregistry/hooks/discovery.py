@@ -4,7 +4,8 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from importlib.metadata import entry_points
+from functools import lru_cache
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Generic, Self, TypeVar
@@ -79,13 +80,8 @@ class Plugins:
     @classmethod
     def installed(cls, files: Iterable[str | Path] = ()) -> Self:
         """Those of the `cpmregistry` entry points, the built-in ones first; and those in these Python files."""
-        found = [
-            (Origin(package=point.dist.name, version=point.dist.version, module=point.value), point)
-            for point in entry_points(group=PROJECT)
-            if point.dist
-        ]
         plugins = cls()
-        for origin, point in sorted(found, key=lambda pair: (pair[0].package != PROJECT, str(pair[0]))):
+        for origin, point in _entry_points(tuple((folder, _changed_at(folder)) for folder in sys.path)):
             plugins.load(point.load, origin)
         for file in files:
             plugins.add_file(Path(file))
@@ -124,6 +120,21 @@ class Plugins:
             return
         self.strategies.add(strategies, origin)
         self.metrics.add(metrics, origin)
+
+
+@lru_cache(maxsize=1)
+def _entry_points(folders: object) -> list[tuple[Origin, EntryPoint]]:
+    """Searched again only when a folder of packages has changed, because the search takes longer than a validation."""
+    found = [
+        (Origin(package=point.dist.name, version=point.dist.version, module=point.value), point)
+        for point in entry_points(group=PROJECT)
+        if point.dist
+    ]
+    return sorted(found, key=lambda pair: (pair[0].package != PROJECT, str(pair[0])))
+
+
+def _changed_at(folder: str) -> int | None:
+    return Path(folder).stat().st_mtime_ns if Path(folder).exists() else None
 
 
 def _flattened(answers: list[list[Item]], kind: type[Item]) -> list[Item]:

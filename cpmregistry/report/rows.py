@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -34,6 +35,9 @@ def _inert(column: Any) -> Any:
     if kind not in (pa.string(), pa.large_string(), pa.string_view()):
         return column
     column = column.cast(pa.string())
+    with suppress(pa.ArrowInvalid):  # a column of plain numbers, which is much quicker to recognise
+        if all(pc.all(pc.is_finite(part.cast(pa.float64()))).as_py() for part in (column[:100], column)):
+            return column
     starts = pc.match_substring_regex(column, FORMULA_START)
     if not pc.any(starts).as_py():
         return column

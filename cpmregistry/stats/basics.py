@@ -23,7 +23,10 @@ def expit(log_odds: Floats) -> Floats:
 
 def log_losses(outcome: Floats, log_odds: Floats) -> Floats:
     """Minus the log of the probability given to what happened, for each patient."""
-    return np.log1p(np.exp(-np.abs(log_odds))) + (np.maximum(log_odds, 0) - outcome * log_odds)
+    losses = np.abs(log_odds, dtype=float)
+    np.log1p(np.exp(np.negative(losses, out=losses), out=losses), out=losses)
+    losses += ((log_odds > 0) - outcome) * log_odds
+    return losses
 
 
 def deviance(outcome: Floats, log_odds: Floats) -> float:
@@ -39,8 +42,8 @@ def normal_upper_tail(z: float) -> float:
 
 
 def mean_and_se(values: Floats) -> tuple[float, float | None]:
-    se = float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else None
-    return float(values.mean()), se
+    deviations = values - (mean := float(values.mean()))
+    return mean, float(np.sqrt(deviations @ deviations / (len(values) - 1) / len(values))) if len(values) > 1 else None
 
 
 def require_both_outcomes(outcome: Floats) -> None:

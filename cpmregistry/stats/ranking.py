@@ -32,6 +32,8 @@ class Ranking:
         packed = np.sort((risks + 0.0).view(np.int64) << 1 | outcome.astype(np.int64))
         rising = (packed >> 1).view(np.float64)
         starts = np.flatnonzero(np.append(True, rising[1:] != rising[:-1]))
+        if len(starts) == len(rising):  # no ties
+            return cls(rising, rising, np.ones(len(rising)), (packed & 1).astype(float))
         patients = np.diff(starts, append=len(rising)).astype(float)
         return cls(rising, rising[starts], patients, np.add.reduceat(packed & 1, starts).astype(float))
 

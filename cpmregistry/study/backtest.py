@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.errors import CpmError, NotEstimable
 from cpmregistry.hooks import Estimate, Plugins, Predictions
@@ -18,7 +17,7 @@ from cpmregistry.study.breakdown import periods
 from cpmregistry.study.comparison import Part
 from cpmregistry.study.plan import Criteria, StrategyChoice, UnitPolicy
 from cpmregistry.study.recommendation import calibration_fails, clearly_above
-from cpmregistry.study.units import audit_units
+from cpmregistry.study.units import UnitTotals
 from cpmregistry.study.updating import Recipe
 from cpmregistry.study.validation import predict
 
@@ -68,7 +67,6 @@ def backtest(
     model: Model,
     recipe: Recipe,
     cohort: Cohort,
-    account: Account,
     criteria: Criteria,
     policy: UnitPolicy,
     plugins: Plugins,
@@ -80,7 +78,7 @@ def backtest(
     later = history.months.codes >= _YEAR
     scored, year_of = cohort.take(later), history.months.codes[later] // _YEAR
     years = [year_of == year for year in np.unique(year_of)]
-    audits = [_Flags(scored.take(rows), model, recipe, policy, account) for rows in years] if cohort.units else []
+    audits = [_Flags(scored.take(rows), model, recipe, policy) for rows in years] if cohort.units else []
 
     found: list[tuple[Policy, Floats | None]] = []
     for name, label, rule, own in _policies(history, recipe, criteria, plugins):
@@ -173,8 +171,8 @@ def _replay(model: Model, recipe: Recipe, history: History, rule: Rule) -> tuple
 class _Flags:
     """One year's flags, with and without centring, against those of a model updated on that very year."""
 
-    def __init__(self, cohort: Cohort, model: Model, recipe: Recipe, policy: UnitPolicy, account: Account) -> None:
-        self.cohort, self.account = cohort, account
+    def __init__(self, cohort: Cohort, model: Model, recipe: Recipe, policy: UnitPolicy) -> None:
+        self.cohort = cohort
         self.policies = (policy, policy.model_copy(update={"centre": False}))
         with suppress(CpmError):
             model = recipe.fit([model], cohort).model
@@ -185,5 +183,5 @@ class _Flags:
 
     def _flags(self, log_odds: Floats) -> list[np.ndarray]:
         predictions = Predictions(self.cohort.outcome, expit(log_odds), log_odds)
-        audits = (audit_units(self.cohort, predictions, policy, self.account)[0] for policy in self.policies)
-        return [np.array([unit.flag for unit in units]) for units in audits]
+        audits = (UnitTotals(self.cohort, predictions, policy) for policy in self.policies)
+        return [np.array(totals.flags(totals.funnel)) for totals in audits]

@@ -89,7 +89,7 @@ def review(plan: Plan, patients: Patients, plugins: Plugins) -> Result:
         ),
         designs=tuple(_run_design(design, plan, patients, plugins) for design in plan.designs),
         backtest=plan.backtest
-        and backtest(model, Recipe.chosen(plan.backtest, plugins), cohort, account, plan.criteria, plan.units, plugins),
+        and backtest(model, Recipe.chosen(plan.backtest, plugins), cohort, plan.criteria, plan.units, plugins),
         complete_cases=patients.complete_cases and _complete_cases(plan, patients.complete_cases, plugins),
         comparison=comparison,
         recommendation=recommendation,

@@ -43,9 +43,10 @@ class Belief:
             raise NotEstimable(
                 f"{model.name} has an O/E factor, which is not a coefficient. Update its intercept first."
             )
-        own = [column for column in columns if column in model.columns]
+        values = model.columns
+        own = [column for column in columns if column in values]
         covariance = model.covariance.ordered(own) if model.covariance else _early_covariance(model, own, cohort)
-        return cls(np.array([model.columns.get(column, 0.0) for column in columns]), np.isin(columns, own), covariance)
+        return cls(np.array([values.get(column, 0.0) for column in columns]), np.isin(columns, own), covariance)
 
     def after(self, month: Month, forgetting: float, tune: bool = False) -> tuple["Belief", float]:
         """The belief after a month, and the log of the probability that it gave to that month's outcomes."""
