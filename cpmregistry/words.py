@@ -29,7 +29,7 @@ def named_units(names: Sequence[str], most: int) -> str:
 
 def quotable(values: Sequence[str]) -> bool:
     """Whether cells may be quoted in a message. Many distinct or long ones could be names or record numbers."""
-    return 0 < len(values) <= 5 and max(map(len, values)) <= 30
+    return 0 < len(values) <= 5 and max(map(len, values)) <= 30 and not any(re.search(r"\d{7}", v) for v in values)
 
 
 def tidied(text: str) -> str:

@@ -188,10 +188,10 @@ def test_the_datas_password_is_stored_nowhere(postgresql, tmp_path):
 
 
 def test_a_pattern_joins_files_whatever_their_format_and_order_of_columns():
-    FRAME[:1].to_csv("q1.csv", index=False)
-    FRAME[1:2][HEADER[::-1]].rename(columns=str.upper).to_parquet("q2.parquet")
+    FRAME[:2].to_csv("q1.csv", index=False)
+    FRAME[2:3][HEADER[::-1]].rename(columns=str.upper).to_parquet("q2.parquet")
     FRAME[:0].to_csv("q3.csv", index=False)
-    FRAME[2:].to_excel("q10.xlsx", index=False)
+    Path(workbook(Data=[HEADER, ROWS[3]])).rename("Q10.XLSX")
     assert_clean(load("q*")[0])
 
 
@@ -294,3 +294,91 @@ def test_the_shape_of_an_apostrophe_does_not_make_a_new_unit():
         1,
         3,
     ]
+
+
+def analysed(data, **settings):
+    return cpmregistry.validate("supplied-risk", data, outcome="died", **settings).patients
+
+
+def test_a_table_under_other_headings_is_not_passed_over():
+    book = workbook(Y1=[HEADER, *ROWS], Y2=ROWS * 2)
+    for sheet in (None, "*"):
+        with pytest.raises(CpmError, match="without the wanted headings in Y2"):
+            load(book, sheet=sheet)
+    assert_clean(load(book, sheet="Y1")[0])
+
+
+def test_overlapping_parts_are_refused_unless_a_key_finds_the_repeats():
+    frame = simulated(900).assign(
+        patient=[f"{10**12 + i}" for i in range(900)], date=lambda f: pd.to_datetime(f["date"])
+    )
+    frame[:500].assign(patient="0" + frame["patient"]).to_csv("a.csv", index=False, date_format="%d/%m/%Y")
+    pyreadstat.write_sav(frame[450:].astype({"patient": float}), "b.sav")
+    with pytest.raises(CpmError, match="have 50 rows in common"):
+        analysed("?.*")
+    assert analysed("?.*", patient_key=["patient", "date"]) == 900
+    assert str(cpmregistry.predict("supplied-risk", "b.sav")["patient"][0]) == "1000000000450"
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 3, 4])
+def test_parts_whose_patients_merely_look_alike_are_joined(decimals):
+    for seed in (1, 2):
+        simulated(2000, seed).round(decimals).to_csv(f"q{seed}.csv", index=False)
+    assert analysed("q?.csv") == analysed("q?.csv", unit="unit") == 4000
+
+
+def test_parts_that_code_a_column_differently_are_refused():
+    FRAME[:1].to_csv("q1.csv", index=False), FRAME[1:].to_csv("q2.csv", index=False)
+    with pytest.raises(CpmError, match="'007' and '7' are never in the same part"):
+        load("q?.csv")
+    pyreadstat.write_sav(FRAME[:2], "p1.sav", variable_value_labels={"died": {0: "Yes", 1: "No"}})
+    FRAME[2:].to_csv("p2.csv", index=False)
+    with pytest.raises(CpmError, match="same value labels"):
+        load("p?.*")
+
+
+@pytest.mark.parametrize(("cell", "code"), [("99.90", 99.9), ("9,999.00", 9999), ("1,000", 1000), ("1e3", "1000")])
+def test_a_missing_code_is_matched_by_value(cell, code):
+    assert_clean(load(FRAME.assign(urine=["1,250.0", cell, "300", "2100"]), missing_codes=[code])[0])
+
+
+def test_a_thousand_is_not_the_code_one():
+    frame = FRAME.assign(urine=["1,000", "1", "2", "300.5"])
+    assert np.isnan(load(frame, missing_codes={"urine": 1})[0].inputs["urine"]).tolist() == [False, True, False, False]
+    assert load(frame, recode={"urine": {1: 2, 2: 3}})[0].inputs["urine"].tolist() == [1000, 2, 3, 300.5]
+
+
+def test_a_labelled_value_among_measurements_is_asked_about():
+    pyreadstat.write_sav(FRAME.fillna(99), "data.sav", variable_value_labels={"urine": {99: "Not recorded"}})
+    with pytest.raises(CpmError, match="has a value with a label in 1 row, at row 2: 99"):
+        load("data.sav")
+    assert load("data.sav", recode={"urine": {99: 99}})[0].inputs["urine"][1] == 99
+
+
+def test_a_units_label_can_be_used_in_settings():
+    pyreadstat.write_sav(
+        FRAME.assign(unit=[1, 2, 3, 10**12]), "data.sav", variable_value_labels={"unit": {1: "A", 2: "B", 3: "C"}}
+    )
+    units = load("data.sav", where="unit != 'C'", recode={"unit": {"A": "B"}}, unit_names={"B": "Both"})[0].units
+    assert dict(zip(units.levels, units.counts(), strict=True)) == {"Both": 2, "C": 0, "1000000000000": 1}
+
+
+def test_statas_months():
+    FRAME.assign(unit="A").to_stata("data.dta", write_index=False, convert_dates={"date": "tm"})
+    assert [str(day) for day in load("data.dta")[0].window] == ["2024-01-01", "2024-12-01"]
+
+
+def test_a_placeholder_is_not_a_patient():
+    frame = simulated(300).assign(patient=[*range(200), *["UNKNOWN"] * 100])
+    with pytest.raises(CpmError, match="shared by 100 rows"):
+        analysed(frame, patient_key="patient", duplicates="first")
+    assert analysed(frame, patient_key="patient", missing_codes={"patient": "unknown"}) == 300
+
+
+def test_no_name_or_record_number_reaches_a_message():
+    with sqlite3.connect("data.db") as connection:
+        connection.execute("CREATE TABLE t AS SELECT CAST(x'4dfc6c6c6572' AS TEXT) AS name")
+    for data, query, secret in (("data.db", "SELECT * FROM t", "ller"), (FRAME.assign(kind="4430001234"), None, "443")):
+        with pytest.raises(CpmError) as refusal:
+            load(data, query=query)
+        assert secret not in str(refusal.value)

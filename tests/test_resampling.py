@@ -151,3 +151,32 @@ def test_ctrl_c_leaves_nothing_written_and_nothing_running(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data.csv", "plan.yaml"]
     with pytest.raises(CpmError, match="does not exist"):
         cpmregistry.verify()
+
+
+def test_a_predictor_far_from_zero_is_estimated():
+    frame = patients(3000, 4).assign(twin=np.random.default_rng(5).normal(size=3000))
+    far = MODEL.with_columns({"intercept": -1 - 0.8e6})
+    cohorts = cohort_of(MODEL, frame), cohort_of(far, frame.assign(x=frame["x"] + 1e6))
+    rows = random_split("bootstrap", cohorts[0], 1, 0)[0]
+    near = refit(MODEL, cohorts[0].take(rows))[1]
+    for sample in (cohorts[1].take(rows), cohorts[1].draw(rows)):
+        model, fit = refit(far, sample)
+        np.testing.assert_allclose(fit.coefficients[1:], near.coefficients[1:], atol=1e-7)
+        np.testing.assert_allclose(fit.standard_errors[1:], near.standard_errors[1:], rtol=1e-6)
+        assert sample.risks(model).sum() == pytest.approx(sample.events)
+
+
+def test_a_model_that_predicts_nothing_can_still_be_refitted():
+    backwards = MODEL.with_columns({"x": -0.8})
+    model, fit = refit(backwards, cohort_of(backwards, patients(3000, 6).assign(rare=0)), recalibrate=True)
+    assert fit.held == ["rare"] and model.columns["rare"] == 0
+
+
+def test_components_are_refitted_for_each_of_two_scores():
+    models = [
+        model_with(name=name, inputs=MODEL.inputs, score={"components": parts}, coefficients={"score": 0.5})
+        for name, parts in (("first", ["x", "z"]), ("second", ["twin", "z"]))
+    ]
+    given = {"outcome": "died", "design": "bootstrap", "splits": 3, "strategy": {"refit": {"components": True}}}
+    both, alone = (cpmregistry.compare(each, patients(2000, 7), **given).results[-1] for each in (models, models[1]))
+    assert both.splits == 3 and both.metrics["brier"].value == pytest.approx(alone.metrics["brier"].value)

@@ -41,7 +41,7 @@ class Scored:
 
 def score_rows(model: Model, data: "Data | None", keywords: DataKeywords, components: bool) -> Scored:
     data, settings = data_and_settings(data, keywords, [model])
-    settings = settings.model_copy(update={"outcome": None, "unit": None, "patient_key": ()})
+    settings = settings.model_copy(update={"outcome": None, "patient_key": ()})
     table = read_table(data, settings.request(list(model.inputs), everything=is_path(data)))
     (screening,), _ = screen_all([model], ColumnMapper(table, settings, model.inputs))
     unscored, variables = ~is_missing(screening.reasons), screening.everyone.variables(model)

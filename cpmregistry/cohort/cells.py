@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cpmregistry.cohort.table import whole_if_possible
 from cpmregistry.errors import CpmError
 from cpmregistry.spec.values import TRUTH_WORDS, Floats, Labels, Mask, label_key
 
@@ -38,16 +39,21 @@ def is_text(column: Any) -> bool:
     return not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
 
 
+def typed_number(text: str) -> float | None:
+    """A number in the settings."""
+    return float(text.replace(",", ".")) if re.fullmatch(r"-?[0-9]+([.,][0-9]+)?", text) else None
+
+
 def recoded(column: Any, meanings: Mapping[str, str | None]) -> Any:
     """The column with these cells, each given by its `label_key`, replaced or made missing. -1 also matches -1.0."""
     if not meanings:
         return column
     if not is_text(column) and not pa.types.is_boolean(column.type) and not any(meanings.values()):
-        numbers = [float(key) for key in meanings if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", key)]
+        numbers = [number for key in meanings if (number := typed_number(key)) is not None]
         return pc.if_else(np.isin(_floats(column), numbers), None, column)
     rows, cells = distinct_cells(column, None)
     meanings = {key.replace(".", ","): meaning for key, meaning in meanings.items()} | dict(meanings)
-    keys = pc.replace_substring_regex(cells, r"^(-?\d+)[.,]0+$", r"\1").fill_null("")
+    keys = pc.replace_substring_regex(cells, r"^(-?\d+)[.,](00?|0{4,})$", r"\1").fill_null("")  # not 1,000
     # Numbers and long cells, of which there may be millions, need no closer look.
     short = pc.less_equal(pc.utf8_length(keys), max(map(len, meanings)) + 8)
     worded = pc.and_not(short, pc.match_substring_regex(keys, r"^[-\d.,]*$"))
@@ -66,7 +72,7 @@ def distinct_cells(column: Any, keep: Collection[str] | None = ()) -> tuple[Any,
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-        cells = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.string()))
+        cells = pc.utf8_trim_whitespace(whole_if_possible(encoded.dictionary).cast(pa.string()))
     except pa.ArrowException:
         raise CpmError(f"A column of type {column.type} cannot be used. Convert it to text or numbers.") from None
     words = ["", *(word for word in MISSING_WORDS if keep is not None and word not in keep)]

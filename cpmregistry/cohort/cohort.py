@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -136,18 +137,23 @@ class Cohort:
 
     def fingerprint(self, model: Model) -> str:
         """A digest of the outcomes and the model's inputs, whatever the file's format or the order of its rows."""
+        rows = self.row_digests(self.inputs[name] for name in sorted(model.scoring_inputs()))
+        return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()
+
+    def row_digests(self, columns: Iterable[Values]) -> NDArray[np.uint64]:
+        """Of each patient's outcome and these columns."""
         rows = np.zeros(self.patients, dtype=np.uint64)
-        for values in (self.outcome, *(self.inputs[name] for name in sorted(model.scoring_inputs()))):
+        for values in chain([self.outcome], columns):
             if isinstance(values, Labels):
                 digests = [hashlib.sha256(label_key(level).encode()).digest() for level in values.levels]
                 values = values.lookup([float(int.from_bytes(digest[:6])) for digest in digests])
             # Single precision, so that a file saved again with fewer digits is still recognised.
             with np.errstate(over="ignore"):
-                rows ^= np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float32).view(np.uint32)
+                rows ^= np.where(np.isnan(values), np.inf, floats(values) + 0.0).astype(np.float32).view(np.uint32)
             rows += np.uint64(1)
             rows *= np.uint64(0x9E3779B97F4A7C15)
             rows ^= rows >> np.uint64(29)
-        return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()
+        return rows
 
 
 class _Lazy(Mapping[str, V]):

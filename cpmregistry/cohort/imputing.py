@@ -21,7 +21,7 @@ def imputed_inputs(models: Sequence[Model], screenings: Sequence[Screening], see
     if not columns:
         return inputs
     # In an order of their own, so that sorting the file does not change who gets which value.
-    keys = [_numbers(values) for values in (everyone.dates, everyone.units) if values is not None]
+    keys = [] if everyone.dates is None else [everyone.dates]
     rows = np.flatnonzero(eligible)[np.lexsort([key[eligible] for key in (*keys, *columns.values())])]
     levels = [len(getattr(inputs[name], "levels", ())) for name in columns]
     filled = chained_equations([column[rows] for column in columns.values()], levels, np.random.default_rng(seed))

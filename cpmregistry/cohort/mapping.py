@@ -1,5 +1,6 @@
 """Expressions over a table's columns. A column takes its kind from the use that is made of it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,11 +17,11 @@ from cpmregistry.cohort.cells import (
     as_labels,
     as_numbers,
     decimal_evidence,
-    recoded,
 )
+from cpmregistry.cohort.coding import Coding
 from cpmregistry.cohort.dates import as_dates, stray_dates
-from cpmregistry.cohort.settings import EVERY_COLUMN, DataSettings
-from cpmregistry.cohort.table import Table, header_key
+from cpmregistry.cohort.settings import DataSettings
+from cpmregistry.cohort.table import Table
 from cpmregistry.errors import CpmError
 from cpmregistry.spec.evaluation import Evaluator
 from cpmregistry.spec.expression import Literal, Name, Node, Operation, parse, walk
@@ -28,7 +29,6 @@ from cpmregistry.spec.inputs import MAX_LEVELS, Input
 from cpmregistry.spec.merging import QUALIFIER, qualified
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.values import (
-    TRUTH_WORDS,
     Fault,
     Floats,
     Kind,
@@ -163,9 +163,11 @@ class ColumnMapper(Evaluator):
             )
         spellings = defaultdict(list)
         for _, level in sorted(zip(-units.counts(), units.levels, strict=True)):
-            spellings[tidied(level) if self.settings.unit_case == "keep" else folded(level)].append(level)
+            spellings[_unit_key(level) if self.settings.unit_case == "keep" else _unit_key(level).casefold()].append(
+                level
+            )
         for variants in spellings.values():
-            if self.settings.unit_case is None and len(set(map(tidied, variants))) > 1:
+            if self.settings.unit_case is None and len(set(map(_unit_key, variants))) > 1:
                 raise CpmError(
                     f"{self.subject} has units that differ only in case: {listed(map(repr, variants))}. "
                     "Set unit_case (--unit-case) to `ignore` if they are one unit, or to `keep` if not."
@@ -180,7 +182,11 @@ class ColumnMapper(Evaluator):
         position, key = self.table.position(source), str if self.settings.unit_case == "keep" else label_key
         given = {key(code): name for code, name in self.settings.unit_names.items()}
         labelled = self.table.value_labels.get(-1 if position is None else position, {})
-        names = [given.get(key(code)) or labelled.get(label_key(code)) or code for code, *_ in groups]
+        own = [(code, labelled.get(label_key(code), code)) for code, *_ in groups]
+        names = [given.get(key(code)) or given.get(key(label)) or label for code, label in own]
+        unused = [code for code in self.settings.unit_names if given[key(code)] not in names]
+        if unused and not set(names) <= set(given.values()):
+            self.notes.append(f"Under unit_names, {listed(map(repr, unused), 5)} matches no unit.")
         if shared := [name for name, count in Counter(names).items() if count > 1]:
             raise CpmError(
                 f"Several units would be called {listed(map(repr, shared), 5)}. Give each its own name under "
@@ -224,7 +230,7 @@ class ColumnMapper(Evaluator):
         if self.declared_kind(name) or pa.types.is_temporal(self.table.columns[self._position(name)].type):
             return "date"
         if named := self.table.value_labels.get(self._position(name)):
-            codes = as_labels(self.column(name)).levels
+            codes = as_labels(self.column(name, "number")).levels
             if len(codes) > 2 and all(label_key(code) in named for code in codes):
                 return "category"
         reading = self._reading(name, "number")
@@ -241,34 +247,22 @@ class ColumnMapper(Evaluator):
             self.report(
                 Fault(f"Column '{name}'", reading.problem, reading.remedy, rows, as_labels(self.column(name, kind)))
             )
+        if kind == "number" and (coded := self._coding(name).labelled_among_measurements(reading.values)).any():
+            remedy = "If it is no measurement, list it under missing_codes; if it is one, recode it to itself."
+            self.report(Fault(f"Column '{name}'", "has a value with a label", remedy, coded & needed, reading.values))
+            return blanked(reading.values, coded)
         return reading.values
 
     def unknown_label(self, name: str, label: str, levels: Sequence[str]) -> None:
         advice = did_you_mean(label, levels) if len(set(map(label_key, levels))) <= 50 else ""
         self.notes.append(f"'{label}' never occurs in column '{name}'.{advice}")
 
-    def column(self, name: str, kind: Kind = "number") -> Any:
-        """The cells after the settings' missing codes and recoding. Value labels stand in where they suit the use."""
-        position, settings = self._position(name), self.settings
-        is_unit = settings.unit and self._is(name, settings.unit)
+    def column(self, name: str, kind: Kind = "category") -> Any:
+        return self._coding(name).cells(self.table.columns[self._position(name)], kind, self._real_labels)
 
-        def applies(column: str) -> bool:
-            return not is_unit if column == EVERY_COLUMN else header_key(column) == header_key(name)
-
-        meanings: dict[str, str | None] = {}
-        for column, codes in settings.missing_codes.items():
-            meanings |= dict.fromkeys(map(label_key, codes)) if applies(column) else {}
-        for column, given in settings.recode.items():
-            meanings |= {label_key(old): new for old, new in given.items()} if applies(column) else {}
-        named = {c: label for c, label in self.table.value_labels.get(position, {}).items() if c not in meanings}
-        meanings |= {code: meanings[label_key(label)] for code, label in named.items() if label_key(label) in meanings}
-        named = {code: label for code, label in named.items() if code not in meanings}
-        words = set(map(label_key, named.values()))
-        if kind == "category" and not is_unit:
-            suits = bool(words & set(self._real_labels)) or not named.keys() & set(self._real_labels)
-        else:
-            suits = kind == "boolean" and len({TRUTH_WORDS.get(word) for word in words} - {None}) == 2
-        return recoded(self.table.columns[position], (named if suits else {}) | meanings)
+    def _coding(self, name: str) -> Coding:
+        is_unit = bool(self.settings.unit and self._is(name, self.settings.unit))
+        return Coding(name, self.table.value_labels.get(self._position(name), {}), self.settings, is_unit)
 
     def _is(self, name: str, source: str) -> bool:
         return self.table.position(source) == self._position(name)
@@ -298,5 +292,9 @@ class ColumnMapper(Evaluator):
                 self._readings[key] = as_booleans(column)
             else:
                 plain = not self.table.points_may_group or settings.decimal == "point"
-                self._readings[key] = as_numbers(column, settings.decimal, settle, plain)
+                self._readings[key] = self._coding(name).renumbered(as_numbers(column, settings.decimal, settle, plain))
         return self._readings[key]
+
+
+def _unit_key(code: str) -> str:
+    return re.sub(r"^(\d+)\.0$", r"\1", tidied(code))

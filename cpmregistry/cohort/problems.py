@@ -83,7 +83,7 @@ class Problems:
 
     def _check_sources(self, mapper: ColumnMapper, model: Model) -> None:
         settings, header = self.settings, self.table.header
-        roles = {"the outcome": settings.outcome, "the unit": settings.unit, "the date": settings.date}
+        roles = {"the outcome": settings.outcome, "the unit": settings.audited_unit, "the date": settings.date}
         roles |= {"the filter": settings.where} | {f"input {name}": text for name, text in settings.inputs.items()}
         for role, source in roles.items():
             before = len(self.found)

@@ -1,5 +1,6 @@
 """The rows of a SQL query, in a transaction that changes nothing."""
 
+import re
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -42,6 +43,7 @@ def read_query(location: str, request: Request) -> Table:
             header, rows = tuple(answer.keys()), answer.fetchall()
     except SQLAlchemyError as error:
         cause = str(getattr(error, "orig", "it gives no rows")).partition("\n")[0].rstrip(".")
+        cause = re.split(r""" with text |: ["']""", cause)[0]  # what follows would be a patient's value
         raise CpmError(f"The query of {name} failed: {cause}.") from None
     columns = {position: arrow_column([row[position] for row in rows]) for position in request.positions(header)}
     return Table(name, header, columns, len(rows))

@@ -32,7 +32,9 @@ def read_table(data: Data, request: Request) -> Table:
 
         table = read_query(str(data), request)
     else:
-        table = stacked([part for path in matching_files(data) for part in _read_file(path, request)], Path(data).name)
+        table = stacked(
+            [part for path in matching_files(data) for part in _read_file(path, request)], Path(data).name, request
+        )
     if not table.size:
         raise CpmError(f"{table.name} has no rows.")
     return table
@@ -43,7 +45,12 @@ def matching_files(pattern: str | os.PathLike[str]) -> list[Path]:
     path = Path(pattern).expanduser()
     if os.path.exists(path) or not set("*?") & set(str(path)):  # noqa: PTH110
         return [path]
-    found = map(Path, sorted(glob.glob(str(path).replace("[", "[[]"), recursive=True), key=natural_order))  # noqa: PTH207
+    # Windows saves Q2.XLSX beside q1.xlsx, so the file's name matches in any case.
+    name = "".join(
+        f"[{c.lower()}{c.upper()}]" if c.isascii() and c.isalpha() else c for c in path.name.replace("[", "[[]")
+    )
+    matches = glob.glob(str(Path(str(path.parent).replace("[", "[[]"), name)), recursive=True)  # noqa: PTH207
+    found = map(Path, sorted(matches, key=natural_order))
     # Excel keeps a lock file beside a workbook that is open.
     if not (files := [file for file in found if file.is_file() and not file.name.startswith("~$")]):
         raise CpmError(f"No file matches {path}.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from cpmregistry.cohort.account import Account, Loss, Tally, UnappliedExclusion, UnitLoss
 from cpmregistry.cohort.cohort import Cohort
-from cpmregistry.cohort.duplicates import repeated_rows
+from cpmregistry.cohort.duplicates import refuse_mismatched_parts, repeated_rows
 from cpmregistry.cohort.mapping import ColumnMapper
 from cpmregistry.cohort.problems import Problems
 from cpmregistry.cohort.subgroups import Subgroup
@@ -72,11 +72,13 @@ def screen(
     everyone = Cohort(
         outcome=problems.attempt(settings.outcome, partial(mapper.outcome, settings.outcome or ""), unknown),
         inputs=inputs,
-        units=problems.attempt(settings.unit, partial(mapper.units, settings.unit or ""), None),
+        units=problems.attempt(settings.audited_unit, partial(mapper.units, settings.unit or ""), None),
         dates=problems.attempt(settings.date, partial(mapper.dates, settings.date or ""), None),
         groups={name: group for name, group in found.items() if group},
         scorers=[scorer],
     )
+    if table.parts and settings.outcome and not problems.found:
+        problems.attempt("the parts", partial(refuse_mismatched_parts, everyone, mapper), None)
     if settings.patient_key and not problems.found:
         repeated = problems.attempt(
             "the key", lambda: repeated_rows(mapper, ledger.kept, everyone.dates), ~mapper.everywhere

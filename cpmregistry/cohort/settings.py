@@ -63,6 +63,11 @@ class DataSettings(Record):
     unit_names: dict[Text, Text] = Field({}, description="What the report calls each unit, by its code in the data.")
     unit_case: Literal["ignore", "keep"] | None = Field(None, description="Whether `icu1` is `ICU1`.")
 
+    @property
+    def audited_unit(self) -> str | None:
+        """Without an outcome, rows are only scored, and need no unit."""
+        return self.outcome and self.unit
+
     def for_inputs(self, inputs: Collection[str]) -> Self:
         """Without the mappings of other models' inputs."""
         stems = {name.partition(QUALIFIER)[0] for name in inputs}

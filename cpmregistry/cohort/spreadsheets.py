@@ -11,7 +11,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
 from cpmregistry.cohort.delimited import HEADER_WITHIN, header_rank
-from cpmregistry.cohort.table import Request, Table, arrow_column, header_key
+from cpmregistry.cohort.table import Request, Table, arrow_column, cell_text, header_key
 from cpmregistry.errors import CpmError
 from cpmregistry.words import folded, listed
 
@@ -41,20 +41,26 @@ def read_workbook(path: Path, request: Request) -> list[Table]:
             f"{path.name} has the columns in several sheets: {listed((sheet.name for sheet, _ in tables), 12)}. "
             "Name one with sheet (--sheet), or give a pattern such as * to join them."
         )
+    used, width = {sheet.name for sheet, _ in tables}, tables[0][0].width
+    if others := listed((s.name for s in sheets if s.name not in used and s.height > 5 and s.width > 0.7 * width), 12):
+        raise CpmError(
+            f"{path.name} has a table without the wanted headings in {others}, which may hold patients too. "
+            "Correct its headings, or name only the sheets to read with sheet (--sheet)."
+        )
     return [_table(sheet, row, f"{path.name}{f' ({sheet.name})' * (len(names) > 1)}", request) for sheet, row in tables]
 
 
 def _header(sheet: Any, request: Request) -> tuple[int, int]:
     """How many wanted names the header has, and its row."""
     keys, start = set(map(header_key, request.wanted)), sheet.to_python(False, sheet.start[0] + HEADER_WITHIN)
-    ranks = [header_rank([_text(cell) for cell in row], keys) for row in start]
+    ranks = [header_rank([cell_text(cell) for cell in row], keys) for row in start]
     return max(ranks)[0], ranks.index(max(ranks))
 
 
 def _table(sheet: Any, header_row: int, name: str, request: Request) -> Table:
     grid = sheet.to_python(skip_empty_area=False)
-    header = [_text(cell).strip() for cell in grid[header_row]]
-    numbers = [i for i in range(header_row + 1, len(grid)) if any(c != "" and _text(c).strip() for c in grid[i])]
+    header = [cell_text(cell).strip() for cell in grid[header_row]]
+    numbers = [i for i in range(header_row + 1, len(grid)) if any(c != "" and cell_text(c).strip() for c in grid[i])]
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in grid[top + 1 : bottom + 1] if top > header_row and left < len(header) else ():
             row[left] = grid[top][left]
@@ -88,15 +94,11 @@ def _column(cells: list[Any], subject: str, request: Request) -> Any:
 
 def _texts(values: Sequence[Any], neutral: bool) -> Iterator[str | None]:
     for value in values:
-        text = None if value is None else _text(value)
+        text = None if value is None else cell_text(value)
         if text and isinstance(value, float) and "." in text and (neutral or text[-4:-3] == "."):
             whole, fraction, exponent = (*re.split("[.e]", text), "0")[:3]
             text = f"{whole}{fraction}e{int(exponent) - len(fraction)}"
         yield text
-
-
-def _text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _refuse_half_converted_dates(dates: Sequence[date], texts: set[str], subject: str) -> None:

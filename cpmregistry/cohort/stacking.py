@@ -1,22 +1,26 @@
 """Several files or sheets as one table, with columns matched by name."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from cpmregistry.cohort.cells import decimal_evidence, is_text
-from cpmregistry.cohort.table import Table, header_key
+from cpmregistry.cohort.cells import decimal_evidence
+from cpmregistry.cohort.table import Request, Table, header_key, whole_if_possible
 from cpmregistry.errors import CpmError
+from cpmregistry.progress import log
 from cpmregistry.words import listed
 
 
-def stacked(parts: Sequence[Table], pattern: str) -> Table:
+def stacked(parts: Sequence[Table], pattern: str, request: Request) -> Table:
     parts = [part for part in parts if part.size] or parts[:1]
     if len(parts) == 1:
         return parts[0]
+    wanted = set(map(header_key, request.wanted))
+    if wanted and (bare := [part.name for part in parts if wanted.isdisjoint(map(header_key, part.header))]):
+        raise CpmError(f"None of the wanted columns is in {listed(bare, 6)}. Every part needs a header.")
     spellings = {header_key(name): name for part in reversed(parts) for name in part.header}
     keys = list(dict.fromkeys(header_key(name) for part in parts for name in part.header if name))
     read = {header_key(part.header[position]) for part in parts for position in part.columns}
@@ -38,10 +42,10 @@ def stacked(parts: Sequence[Table], pattern: str) -> Table:
     for i, own in places.items():
         found = [(part, position) for part, position in zip(parts, own, strict=True) if position is not None]
         columns[i], labels[i] = _joined([part.columns[position] for part, position in found]), dict[str, str]()
-        for part, position in found:
-            given = part.value_labels.get(position, {})
-            if any(labels[i].setdefault(code, label) != label for code, label in given.items()):
-                problems.append(f"Column '{spellings[keys[i]]}' has other labels for its codes in {part.name}.")
+        given = [part.value_labels.get(position, {}) for part, position in found]
+        clash = any(labels[i].setdefault(code, label) != label for own in given for code, label in own.items())
+        if clash or any(given) != all(given):
+            problems.append(f"Column '{spellings[keys[i]]}' does not have the same value labels in every part.")
     if problems:
         raise CpmError("\n  ".join([f"The parts of {pattern} cannot be joined:", *problems]))
     starts = np.cumsum([0, *(part.size for part in parts)])
@@ -50,6 +54,7 @@ def stacked(parts: Sequence[Table], pattern: str) -> Table:
         number = int(np.searchsorted(starts, row, side="right")) - 1
         return f"{parts[number].place_of(row - int(starts[number]))} of {parts[number].name}"
 
+    log.info("Joining %s", listed((part.name for part in parts), 24))
     return Table(
         name=f"{pattern} ({listed((part.name for part in parts), 12)})",
         header=tuple(spellings[key] for key in keys),
@@ -59,6 +64,7 @@ def stacked(parts: Sequence[Table], pattern: str) -> Table:
         place_of=place_of,
         points_may_group=any(part.points_may_group for part in parts),
         sample_cells=[cell for part in parts for cell in part.sample_cells],
+        parts=[(part.name, slice(*ends)) for part, ends in zip(parts, pairwise(starts), strict=True)],
         value_labels={i: given for i, given in labels.items() if given},
     )
 
@@ -70,10 +76,11 @@ def _decimal_mark(part: Table) -> str | None:
 
 def _joined(columns: Sequence[Any]) -> Any:
     kinds = {column.type for column in columns if column.null_count < len(column)}
-    numeric = not any(map(is_text, columns)) and not kinds & {pa.float32(), pa.bool_(), pa.int64()}
-    kind = kinds.pop() if len(kinds) == 1 else pa.float64() if numeric else pa.string()
-    pieces = [
-        column.cast(kind) if column.null_count < len(column) else pa.chunked_array([pa.nulls(len(column), kind)])
-        for column in columns
-    ]
-    return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], kind)
+    kind = kinds.pop() if len(kinds) == 1 else pa.float64() if kinds == {pa.int64(), pa.float64()} else pa.string()
+
+    def chunks(column: Any) -> list[Any]:
+        if column.null_count == len(column):
+            return [pa.nulls(len(column), kind)]
+        return (whole_if_possible(column) if kind == pa.string() else column).cast(kind, safe=False).chunks
+
+    return pa.chunked_array([chunk for column in columns for chunk in chunks(column)], kind)

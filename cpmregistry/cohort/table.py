@@ -42,8 +42,19 @@ def arrow_column(cells: Any) -> Any:
         array = pa.array(cells, from_pandas=True)
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_string, pa.types.is_date)
         if any(is_kind(array.type) for is_kind in kinds):
-            return pa.chunked_array([array])
-    return pa.chunked_array([pa.array([None if cell is None else str(cell) for cell in cells], pa.string())])
+            return pa.chunked_array([whole_if_possible(array)])
+    return pa.chunked_array([pa.array([None if cell is None else cell_text(cell) for cell in cells], pa.string())])
+
+
+def cell_text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def whole_if_possible(column: Any) -> Any:
+    """So that a long code is written in full, and not as 1e+11."""
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.int64()) if column.type == pa.float64() else column
+    return column
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,7 @@ class Table:
     points_may_group: bool = False
     sample_cells: Sequence[str] = field(default=())
     value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict)  # by position, then code
+    parts: Sequence[tuple[str, slice]] = ()  # the name and rows of each, if several were joined
 
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:

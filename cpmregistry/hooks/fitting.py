@@ -35,6 +35,14 @@ def rescaled(model: Model, alpha: float, beta: float) -> Model:
     return model.with_columns(scaled | {INTERCEPT: alpha + scaled[INTERCEPT]})
 
 
+def held_at(model: Model, cohort: Cohort) -> Model:
+    """Where a refit leaves what it cannot estimate: the recalibrated model, or 0 if the model predicts nothing here."""
+    alpha, beta = fit_line(cohort.outcome, cohort.linear_predictor(model)).coefficients
+    if beta > 0:
+        return rescaled(model, alpha, beta)
+    return with_fitted_intercept(model.with_columns(dict.fromkeys(model.columns, 0.0)), cohort)[0]
+
+
 def refit(
     start: Model, cohort: Cohort, terms: Iterable[str] | None = None, recalibrate: bool = False
 ) -> tuple[Model, Fit]:
@@ -42,14 +50,16 @@ def refit(
 
     With `recalibrate`, it stays as in `start` after logistic calibration.
     """
-    given = (head_start(start, cohort) if terms is None else None) or Problem(
-        cohort.design(start, terms), cohort.outcome
-    )
+    given = head_start(start, cohort) if terms is None else None
+    if given is None:
+        design = cohort.design(start, terms)
+        given = Problem(design, design.centre(), cohort.outcome)
     design, is_whole = given.design, len(given.design.columns) == len(start.columns)
     free = estimable_columns(design, given.outcome, gram=given.information)
     if recalibrate and not (is_whole and free.all()):
-        start = recalibrated(start, cohort)[0]
+        start = held_at(start, cohort)
     coefficients = np.array(list(map(start.columns.__getitem__, design.columns)))
+    coefficients[0] += given.shifts @ coefficients
     fit = fit_logistic(
         design,
         given.outcome,
@@ -58,7 +68,7 @@ def refit(
         start=coefficients if given.guess is None else np.where(free, given.guess, coefficients),
         free=free,
         information=given.information,
-    )
+    ).uncentred(given.shifts)
     # A coefficient that was held has no variance from these data, so there is no whole covariance to give.
     wanted = is_whole and not fit.held and cohort.drawn_from is None
     covariance = Covariance.of(fit.columns, fit.covariance) if wanted else None

@@ -26,6 +26,7 @@ class Problem:
     """Patients as a fit sees them, with what is known of the answer."""
 
     design: Design
+    shifts: Floats  # of the design's centred columns
     outcome: Floats
     weights: Floats | None = None
     guess: Floats | None = None
@@ -35,6 +36,7 @@ class Problem:
 @dataclass(frozen=True)
 class _Whole:
     design: GroupedDesign
+    shifts: Floats
     outcome: Floats
     coefficients: Floats
     variances: Floats
@@ -62,16 +64,17 @@ def head_start(model: Model, cohort: Cohort) -> Problem | None:
     design, variances = whole.design.take(chosen), whole.variances.take(chosen)
     weights = draws.take(chosen).astype(float) if len(chosen) < len(rows) else None
     information = design.gram(variances if weights is None else variances * weights)
-    return Problem(design, whole.outcome.take(chosen), weights, whole.coefficients, information)
+    return Problem(design, whole.shifts, whole.outcome.take(chosen), weights, whole.coefficients, information)
 
 
 def _fit_whole(model: Model, everyone: Cohort) -> _Whole | None:
     """From zero, so that it does not matter which sample asked first."""
-    design = GroupedDesign(everyone.design(model))
+    plain = everyone.design(model)
+    shifts, design = plain.centre(), GroupedDesign(plain)
     outcome = everyone.outcome[design.order]
     try:
         coefficients = fit_logistic(design, outcome, free=estimable_columns(design, outcome)).coefficients
     except NotEstimable:
         return None
     risks = expit(design.times(coefficients))
-    return _Whole(design, outcome, coefficients, np.maximum(risks * (1 - risks), 1e-4))
+    return _Whole(design, shifts, outcome, coefficients, np.maximum(risks * (1 - risks), 1e-4))

@@ -6,8 +6,9 @@ import numpy as np
 
 from cpmregistry.cohort.cohort import Cohort
 from cpmregistry.errors import NotEstimable
-from cpmregistry.hooks.fitting import recalibrated, with_fitted_intercept
+from cpmregistry.hooks.fitting import held_at, with_fitted_intercept
 from cpmregistry.spec.expression import parse
+from cpmregistry.spec.merging import QUALIFIER
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.scoring import SCORE
 from cpmregistry.spec.structure import completion, open_splines
@@ -20,7 +21,7 @@ _OUTER_KNOT = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
 
 def starting_point(model: Model, cohort: Cohort, components: bool = False) -> Model:
     """The recalibrated model; or, for a score or a structure, an equation with every slope at 0."""
-    start = recalibrated(model, cohort)[0] if model.intercept is not None else _null_equation(model, cohort)
+    start = held_at(model, cohort) if model.intercept is not None else _null_equation(model, cohort)
     return _with_components(start, cohort) if components else start
 
 
@@ -71,14 +72,16 @@ def _null_equation(model: Model, cohort: Cohort) -> Model:
 
 def _with_components(model: Model, cohort: Cohort) -> Model:
     """The terms that depend on the score give way to its components, each at the score's average slope."""
-    if model.score is None:
+    # Beside another model that has a score, this one's is a derived sum with a qualified name.
+    total = SCORE if model.score else next((name for name in model.derived if name.startswith(SCORE + QUALIFIER)), None)
+    if total is None:
         raise NotEstimable(f"{model.name} has no score, so it has no components.")
-    kept = {term: value for term, value in model.coefficients.items() if SCORE not in model.behind([term])}
+    kept = {term: value for term, value in model.coefficients.items() if total not in model.behind([term])}
     if len(kept) == len(model.coefficients):
         return model
-    score = floats(cohort.variables(model)[SCORE])
+    score = floats(cohort.variables(model)[total])
     replaced = cohort.linear_predictor(model) - cohort.linear_predictor(model.model_copy(update={"coefficients": kept}))
     spread = score - score.mean()
     slope = float(spread @ replaced / (spread @ spread)) if spread.any() else 0.0
-    parts = {name: slope + own for name in model.score.components if isinstance(own := kept.pop(name, 0.0), float)}
+    parts = {name: slope + own for name in model.sources(total) if isinstance(own := kept.pop(name, 0.0), float)}
     return with_fitted_intercept(model.model_copy(update={"coefficients": parts | kept}), cohort)[0]

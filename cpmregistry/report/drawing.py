@@ -17,7 +17,7 @@ from cpmregistry.report.fonts import FAMILY
 from cpmregistry.words import printable
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart. Shapes differ too.
-BLUE, SKY, ORANGE, VERMILION, GREEN, PURPLE = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#009E73", "#CC79A7"
+BLUE, SKY, ORANGE, VERMILION = "#0072B2", "#56B4E9", "#E69F00", "#D55E00"
 INK, GREY, PALE = "#1b2733", "#66727e", "#dfe5ea"
 PAGE_WIDTH = 6.85  # inches between the margins
 

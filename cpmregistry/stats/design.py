@@ -63,6 +63,14 @@ class Design:
     def with_factor(self, factor: Factor) -> "Design":
         return Design(self.size, dict(zip(self.columns[1:], self.dense[1:], strict=False)), [*self.factors, factor])
 
+    def centre(self) -> Floats:
+        """Shift any column that lies so far from 0 that it would pass for the intercept. Gives each column's shift."""
+        seen, shifts = self.dense[:, :: self.size // 50 + 1], np.zeros(len(self.columns))
+        for i in np.flatnonzero(np.abs(seen[:, 0]) > 20 * np.ptp(seen, axis=1))[1:]:
+            shifts[i] = seen[i, 0]
+            self.dense[i] -= shifts[i]
+        return shifts
+
     def indicators(self) -> list[int]:
         """The rows of `dense` that take at most two values."""
         seen = np.sort(self.dense[:, :: self.size // 50 + 1], axis=1)

@@ -1,7 +1,7 @@
 """The one logistic solver."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -48,6 +48,16 @@ class Fit:
     @cached_property
     def deviance(self) -> float:
         return self.given_deviance() if callable(self.given_deviance) else self.given_deviance
+
+    def uncentred(self, shifts: Floats) -> "Fit":
+        """The same fit for the columns as they were before `Design.centre`."""
+        if not shifts.any():
+            return self
+        undo = np.eye(len(shifts))
+        undo[0] -= shifts
+        return replace(
+            self, coefficients=undo @ self.coefficients, given_covariance=lambda: undo @ self.covariance @ undo.T
+        )
 
     @property
     def by_column(self) -> dict[str, float]:

@@ -57,7 +57,7 @@ class ForkBackend(ParallelBackendBase):  # type: ignore[misc]
             raise CpmError("A worker was killed, perhaps for lack of memory. Try fewer with --workers.") from None
 
     def terminate(self) -> None:
-        self.pool.shutdown(wait=False, cancel_futures=True)
+        self.pool.shutdown(cancel_futures=True)
         _INHERITED.pop(id(self), None)
 
 
