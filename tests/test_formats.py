@@ -382,3 +382,8 @@ def test_no_name_or_record_number_reaches_a_message():
         with pytest.raises(CpmError) as refusal:
             load(data, query=query)
         assert secret not in str(refusal.value)
+
+
+def test_an_opendocument_sheet():
+    FRAME.to_excel("data.ods", index=False)
+    assert_clean(load("data.ods")[0])

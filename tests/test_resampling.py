@@ -123,6 +123,12 @@ def test_results_do_not_depend_on_the_number_of_workers(command):
     assert "above 0" in cpm(*command, "--workers=0", status=1).stderr
 
 
+def test_threads_give_the_same_results_where_there_is_no_fork(command, monkeypatch):
+    alone = answer(command, 1)
+    monkeypatch.setattr("cpmregistry.study.forking.can_fork", lambda: False)
+    assert answer(command, 3) == alone
+
+
 @pytest.mark.external
 def test_a_dask_cluster_gives_the_same_results_with_a_local_plugin(command):
     from distributed import LocalCluster

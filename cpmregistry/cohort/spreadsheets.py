@@ -18,12 +18,13 @@ from cpmregistry.words import folded, listed
 
 def read_workbook(path: Path, request: Request) -> list[Table]:
     """The sheets that were asked for, or else the one sheet that has the wanted columns."""
+    merges = path.suffix.lower() != ".ods"  # the library cannot see them there
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             exact = [name for name in names if folded(name) == folded(request.sheet or "")]
             chosen = exact or [name for name in names if fnmatchcase(folded(name), folded(request.sheet or "*"))]
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods") for name in chosen]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen]
     except PasswordError:
         raise CpmError(f"{path} is protected by a password. Save a copy without one.") from None
     except CalamineError:
@@ -47,7 +48,10 @@ def read_workbook(path: Path, request: Request) -> list[Table]:
             f"{path.name} has a table without the wanted headings in {others}, which may hold patients too. "
             "Correct its headings, or name only the sheets to read with sheet (--sheet)."
         )
-    return [_table(sheet, row, f"{path.name}{f' ({sheet.name})' * (len(names) > 1)}", request) for sheet, row in tables]
+    return [
+        _table(sheet, row, f"{path.name}{f' ({sheet.name})' * (len(names) > 1)}", request, merges)
+        for sheet, row in tables
+    ]
 
 
 def _header(sheet: Any, request: Request) -> tuple[int, int]:
@@ -57,11 +61,11 @@ def _header(sheet: Any, request: Request) -> tuple[int, int]:
     return max(ranks)[0], ranks.index(max(ranks))
 
 
-def _table(sheet: Any, header_row: int, name: str, request: Request) -> Table:
+def _table(sheet: Any, header_row: int, name: str, request: Request, merges: bool) -> Table:
     grid = sheet.to_python(skip_empty_area=False)
     header = [cell_text(cell).strip() for cell in grid[header_row]]
     numbers = [i for i in range(header_row + 1, len(grid)) if any(c != "" and cell_text(c).strip() for c in grid[i])]
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
         for row in grid[top + 1 : bottom + 1] if top > header_row and left < len(header) else ():
             row[left] = grid[top][left]
     rows = [grid[number] for number in numbers]
