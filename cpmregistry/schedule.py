@@ -1,4 +1,4 @@
-"""Names under which models are registered, and intervals between reviews."""
+"""Intervals between reviews."""
 
 import calendar
 import re
@@ -6,15 +6,6 @@ from datetime import date, timedelta
 from typing import Annotated
 
 from pydantic import AfterValidator
-
-DEFAULT_REGISTRY = "cpm-registry.db"
-NAME_PATTERN = r"[^\W_][\w.-]{0,99}"
-
-
-def _registry_name(name: str) -> str:
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise ValueError("use up to 100 letters, digits, hyphens, dots and underscores, such as icu-audit")
-    return name
 
 
 def _interval(text: str) -> str:
@@ -24,7 +15,6 @@ def _interval(text: str) -> str:
     return f"{number} {match[2]}{'s' if number > 1 else ''}"
 
 
-RegistryName = Annotated[str, AfterValidator(_registry_name)]
 Interval = Annotated[str, AfterValidator(_interval)]
 
 

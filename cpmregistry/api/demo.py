@@ -12,9 +12,9 @@ from cpmregistry.api.simulated import cardiac_audit, intensive_care_audit
 from cpmregistry.api.site import site
 from cpmregistry.disk import explained, write_text
 from cpmregistry.errors import CpmError
+from cpmregistry.naming import DEFAULT_REGISTRY
 from cpmregistry.progress import log
 from cpmregistry.registry.registry import Registry
-from cpmregistry.schedule import DEFAULT_REGISTRY
 
 _STATISTICIAN = "Simulated statistician"
 

@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cpmregistry.api.models import Location, registered_name
+from cpmregistry.api.models import Location, version_named
 from cpmregistry.errors import CpmError
+from cpmregistry.naming import locate
 from cpmregistry.records import Record, checked
 from cpmregistry.registry import archive
 from cpmregistry.registry.events import WHOLE_REGISTRY, Decided, Governed
-from cpmregistry.registry.registry import Registry, locate
+from cpmregistry.registry.registry import Registry
 from cpmregistry.registry.signatures import Passphrase, Signer, key_fingerprint, read_public_key
 from cpmregistry.registry.versions import Version, describe
 from cpmregistry.report.folder import ReportFolder
@@ -42,9 +43,7 @@ def _decide(
     passphrase: Passphrase = None,
     registry: Location = None,
 ) -> Version:
-    reference, location = registered_name(version), locate(registry)
-    if reference is None:
-        raise CpmError("Name a registered version, such as icu-audit@2.")
+    reference, location = version_named(version), locate(registry)
     with Registry.open(location) as opened:  # so that a mistyped registry is not created
         opened.find(*reference)
     signer = Signer(Path(key), passphrase) if key else None
@@ -115,9 +114,10 @@ def export_registry(out: PathLike, *, registry: Location = None) -> archive.Veri
     if Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
         raise CpmError(f"{out} exists and is not empty. Choose a new folder.")
     with Registry.open(locate(registry)) as opened, ReportFolder(Path(out), exact=True) as folder:
-        folder.draft(archive.exported_files(opened))
+        verified = archive.verify(opened)
+        folder.draft(archive.exported_files(opened, verified))
         folder.publish()
-        return archive.verify(opened)
+        return verified
 
 
 def import_registry(folder: PathLike, *, registry: Location = None) -> archive.Verified:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from cpmregistry.errors import CpmError
+from cpmregistry.naming import DEFAULT_REGISTRY, NAME_PATTERN, locate
 from cpmregistry.records import read_record
-from cpmregistry.schedule import DEFAULT_REGISTRY, NAME_PATTERN
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.shipped import shipped_paths
 from cpmregistry.words import did_you_mean, listed
@@ -26,10 +26,16 @@ def registered_name(model: ModelName) -> tuple[str, str] | None:
     return (match[1], match[2]) if match else None
 
 
-def registry_for(registry: Location, keywords: Mapping[str, Any]) -> Location:
+def version_named(version: str) -> tuple[str, str]:
+    if (reference := registered_name(version)) is None:
+        raise CpmError("Name a registered version, such as icu-audit@2.")
+    return reference
+
+
+def registry_for(registry: Location, keywords: Mapping[str, Any]) -> str | Path:
     """With a plan, the default registry is the one beside it, if there is one."""
-    beside = Path(keywords["plan"]).with_name(DEFAULT_REGISTRY) if keywords.get("plan") else None
-    return registry or os.environ.get("CPM_REGISTRY") or (beside if beside and beside.is_file() else None)
+    beside = Path(keywords.get("plan") or "").parent
+    return locate(registry, beside if (beside / DEFAULT_REGISTRY).is_file() else Path())
 
 
 def load_model(model: ModelName, *, registry: Location = None, folder: Path = Path()) -> Model:
@@ -39,7 +45,7 @@ def load_model(model: ModelName, *, registry: Location = None, folder: Path = Pa
     if not isinstance(model, str | os.PathLike):
         raise CpmError(f"The first argument is the model: a name, a path or a Model, not a {type(model).__name__}.")
     if reference := registered_name(model):
-        from cpmregistry.registry.registry import Registry, locate
+        from cpmregistry.registry.registry import Registry
         from cpmregistry.registry.versions import model_of
 
         with Registry.open(locate(registry, folder)) as opened:

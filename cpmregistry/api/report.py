@@ -10,8 +10,9 @@ from typing import Literal
 from cpmregistry.api.models import Location
 from cpmregistry.disk import decoded, explained
 from cpmregistry.errors import CpmError
+from cpmregistry.naming import locate
 from cpmregistry.records import checked
-from cpmregistry.registry.registry import Registry, locate
+from cpmregistry.registry.registry import Registry
 from cpmregistry.registry.runs import result_of
 from cpmregistry.report.folder import ReportFolder
 from cpmregistry.study.result import Result

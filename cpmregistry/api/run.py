@@ -13,11 +13,12 @@ from cpmregistry.cohort.loading import Patients, load_patients
 from cpmregistry.cohort.reading import Data
 from cpmregistry.errors import CpmError, Stale
 from cpmregistry.hooks import Plugins
+from cpmregistry.naming import locate
 from cpmregistry.progress import log
 from cpmregistry.records import Record
 from cpmregistry.registry.events import Registered
 from cpmregistry.registry.lineage import Lineage
-from cpmregistry.registry.registry import Registry, locate
+from cpmregistry.registry.registry import Registry
 from cpmregistry.registry.runs import already_reviewed, record_run
 from cpmregistry.registry.versions import model_of
 from cpmregistry.report.folder import ReportFolder

@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from cpmregistry.api.data import DataKeywords, data_and_settings, plugins_for
-from cpmregistry.api.models import Location, ModelName, load_models, registered_name, registry_for
+from cpmregistry.api.models import Location, ModelName, load_models, registry_for, version_named
 from cpmregistry.api.run import patients_of
 from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.loading import load_patients
@@ -14,7 +14,7 @@ from cpmregistry.cohort.reading import Data
 from cpmregistry.errors import CpmError
 from cpmregistry.hooks import Plugins
 from cpmregistry.records import Record
-from cpmregistry.registry.registry import Registry, locate
+from cpmregistry.registry.registry import Registry
 from cpmregistry.registry.runs import largest_difference, result_of
 from cpmregistry.registry.versions import model_of
 from cpmregistry.spec.difference import Difference, difference
@@ -107,9 +107,8 @@ def reproduce(
     **keywords: Unpack[DataKeywords],
 ) -> Reproduction:
     """Refit a version from its recorded recipe. A run's data settings are recorded too; the file may have grown."""
-    if (reference := registered_name(version)) is None:
-        raise CpmError("Name a registered version, such as icu-audit@2.")
-    with Registry.open(locate(registry_for(registry, keywords))) as opened:
+    reference = version_named(version)
+    with Registry.open(registry_for(registry, keywords)) as opened:
         found = opened.find(*reference)
         recorded = model_of(opened, found)
         if not recorded.updates:

@@ -9,10 +9,11 @@ from cpmregistry.api.report import Written
 from cpmregistry.api.versions import standing
 from cpmregistry.disk import explained
 from cpmregistry.errors import CpmError
+from cpmregistry.naming import locate
 from cpmregistry.progress import tracked
 from cpmregistry.registry.archive import verify
 from cpmregistry.registry.lineage import Lineage
-from cpmregistry.registry.registry import Registry, locate
+from cpmregistry.registry.registry import Registry
 from cpmregistry.registry.runs import result_of
 from cpmregistry.registry.signatures import key_fingerprint
 from cpmregistry.registry.versions import describe, model_of
@@ -64,7 +65,6 @@ def _model_pages(registry: Registry, lineage: Lineage, printer: Printer, shared:
         f"report-{number}.html": printer.html("report.html.j2", result=result)
         for number, result in enumerate(results, 1)
     }
-    with_pdf = printer.pdf
     for event, version in zip(lineage.versions, versions, strict=True):
         parent = registry.with_content(version.parents[0].sha256, lineage.name) if version.parents else None
         base = parent or lineage.in_force(registry.today)
@@ -84,13 +84,12 @@ def _model_pages(registry: Registry, lineage: Lineage, printer: Printer, shared:
         stem = f"version-{version.version}"
         if version.status == "candidate":
             files |= printer.document(stem, "site/version.html.j2", **context, **shared)
-            with_pdf = printer.pdf
         else:
             files[f"{stem}.html"] = printer.html("site/version.html.j2", **context, **shared)
     context = {
         "versions": versions,
         "lineage": lineage,
         "standing": standing(lineage, registry.today),
-        "with_pdf": with_pdf,
+        "with_pdf": printer.pdf,
     }
     return files | {"index.html": printer.html("site/model.html.j2", **context, **shared)}

@@ -4,12 +4,13 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING, Unpack
 
 from cpmregistry.api.models import Location, ModelName, load_model, registered_name, registry_for
+from cpmregistry.naming import RegistryName, locate
 from cpmregistry.records import Record, checked
 from cpmregistry.registry import versions
 from cpmregistry.registry.events import Event, Parent
 from cpmregistry.registry.lineage import Lineage
-from cpmregistry.registry.registry import Registry, locate
-from cpmregistry.schedule import RegistryName, due_after
+from cpmregistry.registry.registry import Registry
+from cpmregistry.schedule import due_after
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.shipped import shipped_paths
 from cpmregistry.study.provenance import Registration
@@ -86,7 +87,7 @@ def register(
             cohort.sample(loaded),
             performance_of(validate(loaded, cohort, account, plugins_for(keywords))[0]),
         )
-    with Registry.open(locate(registry), writing=True) as opened:
+    with Registry.open(registry, writing=True) as opened:
         return versions.describe(
             opened, versions.register(opened, name, loaded, by, data=sample, performance=performance)
         )

@@ -25,7 +25,7 @@ _PLACEHOLDER_ROWS = 50
 def repeated_rows(mapper: ColumnMapper, among: Mask, dates: Floats | None) -> Mask:
     """All but one row of each key. Rows that differ are refused, unless the settings say which to keep."""
     settings, table = mapper.settings, mapper.table
-    parts = [_by_value(mapper.column(name), name, settings) for name in settings.patient_key]
+    parts = [_by_value(mapper.column(name), settings) for name in settings.patient_key]
     keyed = among & np.all([codes >= 0 for codes in parts], axis=0)
     if unkeyed := int((among & ~keyed).sum()):
         mapper.notes.append(f"{counted(unkeyed, 'row')} without a whole patient key could not be checked for repeats.")
@@ -45,7 +45,7 @@ def repeated_rows(mapper: ColumnMapper, among: Mask, dates: Floats | None) -> Ma
     if settings.duplicates is None and len(copies):
         differing, names = np.zeros(table.size, dtype=bool), []
         for position, column in table.columns.items():
-            unlike = np.not_equal(*_by_value(column.take(np.append(copies, originals)), "", settings).reshape(2, -1))
+            unlike = np.not_equal(*_by_value(column.take(np.append(copies, originals)), settings).reshape(2, -1))
             differing[copies[unlike]] = True
             names += [f"'{table.header[position]}'"] * bool(unlike.any())
         if names:
@@ -87,13 +87,13 @@ def refuse_mismatched_parts(everyone: Cohort, mapper: ColumnMapper) -> None:
             )
 
 
-def _by_value(column: Any, name: str, settings: DataSettings) -> NDArray[np.int32]:
+def _by_value(column: Any, settings: DataSettings) -> NDArray[np.int32]:
     """Codes that are equal however the value was stored: in any case, with leading zeros, or as a date in any form."""
     rows, cells = distinct_cells(column)
     keys = pc.replace_substring_regex(pc.utf8_lower(cells), r"^0*(\d+)([.,]0+)?$", r"\1")
     if pc.any(pc.match_substring_regex(cells[:100], r"^\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}\b")).as_py():
         with suppress(CpmError):
-            days = as_dates(pa.chunked_array([cells]), name, settings.date_format, settings.month_names)
+            days = as_dates(pa.chunked_array([cells]), "", settings.date_format, settings.month_names)
             if not days.unreadable.any():
                 times = pc.replace_substring_regex(cells, r"^.*?[T ]0?(\d+:\d\d).*$|^.*$", r"\1")
                 times = pc.if_else(pc.equal(times, "0:00"), "", times)

@@ -224,7 +224,7 @@ class ColumnMapper(Evaluator):
         return floats(self.mapped(source, kind))
 
     def declared_kind(self, name: str) -> Kind | None:
-        return "date" if self.settings.date and self._is(name, self.settings.date) else None
+        return "date" if self._is(name, self.settings.date) else None
 
     def apparent_kind(self, name: str) -> Kind:
         if self.declared_kind(name) or pa.types.is_temporal(self.table.columns[self._position(name)].type):
@@ -240,8 +240,9 @@ class ColumnMapper(Evaluator):
     def read(self, name: str, kind: Kind, needed: Mask) -> Values:
         if kind == "category":
             # A unit may be called NA.
-            is_unit = self.settings.unit and self._is(name, self.settings.unit)
-            return as_labels(self.column(name, kind), ["na"] if is_unit else self._real_labels)
+            return as_labels(
+                self.column(name, kind), ["na"] if self._is(name, self.settings.unit) else self._real_labels
+            )
         reading = self._reading(name, kind)
         if (rows := reading.unreadable & needed).any():
             self.report(
@@ -261,11 +262,11 @@ class ColumnMapper(Evaluator):
         return self._coding(name).cells(self.table.columns[self._position(name)], kind, self._real_labels)
 
     def _coding(self, name: str) -> Coding:
-        is_unit = bool(self.settings.unit and self._is(name, self.settings.unit))
+        is_unit = self._is(name, self.settings.unit)
         return Coding(name, self.table.value_labels.get(self._position(name), {}), self.settings, is_unit)
 
-    def _is(self, name: str, source: str) -> bool:
-        return self.table.position(source) == self._position(name)
+    def _is(self, name: str, source: str | None) -> bool:
+        return bool(source) and self.table.position(source or "") == self._position(name)
 
     def _position(self, name: str) -> int:
         position = self.table.position(name)

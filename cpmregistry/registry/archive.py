@@ -51,8 +51,8 @@ def verify(registry: Registry, head: str | None = None) -> Verified:
     return Verified(events=len(registry.events), documents=len(intact), signed=signed, head=registry.head)
 
 
-def exported_files(registry: Registry) -> dict[str, bytes]:
-    summary = {"format": REVISIONS[-1], **verify(registry).to_dict()}
+def exported_files(registry: Registry, verified: Verified) -> dict[str, bytes]:
+    summary = {"format": REVISIONS[-1], **verified.to_dict()}
     files = {f"documents/{digest}.json": content for digest, content in registry.ledger.rows(documents)}
     files["events.jsonl"] = "".join(f"{row.content}\n" for row in registry.ledger.rows(events))
     files["registry.json"] = json.dumps(summary, indent=2) + "\n"

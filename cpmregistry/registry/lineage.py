@@ -66,7 +66,10 @@ class Lineage:
         return {"approve": "approved", "reject": "rejected", "retire": "retired"}[last.decision]
 
     def objections(self, version: Registered, effective: date, today: date) -> list[str]:
-        """What an approval would have to override. A version that was once approved has been judged already."""
+        """What an approval would have to override. A version that was once approved has been judged already.
+
+        Overrides are stored in these words and checked on every read, so rewording one needs a migration.
+        """
         status, found = self.status(version, today), []
         if status == "rejected":
             found.append("It was rejected.")

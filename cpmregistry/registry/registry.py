@@ -16,14 +16,9 @@ from cpmregistry.registry.events import Decided, Event, Governed, Ran, Registere
 from cpmregistry.registry.ledger import NO_EVENT, Ledger, Link, Tampered
 from cpmregistry.registry.lineage import Lineage
 from cpmregistry.registry.signatures import Signer, message
-from cpmregistry.schedule import DEFAULT_REGISTRY
 from cpmregistry.words import did_you_mean
 
 E = TypeVar("E", Registered, Ran, Decided, Governed)
-
-
-def locate(given: str | Path | None, folder: Path = Path()) -> str | Path:
-    return given or os.environ.get("CPM_REGISTRY") or folder / DEFAULT_REGISTRY
 
 
 def now() -> datetime:

@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -22,18 +21,17 @@ from cpmregistry.records import (
     checked,
     readable_json,
     readable_yaml,
-    refuse_all,
 )
+from cpmregistry.spec.consistency import refuse_inconsistent
 from cpmregistry.spec.derived import Derived
-from cpmregistry.spec.expression import Expression, ExpressionError, Text, names_in
+from cpmregistry.spec.expression import Expression, Text, names_in
 from cpmregistry.spec.inputs import Input, VariableName
 from cpmregistry.spec.scoring import SCORE, Scorer
-from cpmregistry.spec.values import Floats, Labels, constant
-from cpmregistry.words import did_you_mean, listed
+from cpmregistry.spec.values import Floats, constant
+from cpmregistry.words import listed
 
 INTERCEPT = "intercept"
 MAX_VARIABLES = 2_000
-MAX_CHAIN = 30
 MAX_COVARIANCE_COLUMNS = 500  # beyond which the matrix would make the file too big to open
 
 
@@ -272,87 +270,8 @@ class Model(Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        refuse_all(self._faults_in_names())
-        refuse_all(self._faults_in_variables())
-        refuse_all(self._faults_in_equation())
+        refuse_inconsistent(self)
         return self
-
-    def _faults_in_names(self) -> Iterator[Misplaced]:
-        known = [*self.inputs, *self.derived, *([SCORE] if self.score else [])]
-        uses: list[tuple[tuple[str | int, ...], list[str]]] = [
-            *((("derived", name), self.sources(name)) for name in self.derived),
-            *((("coefficients", term), [term]) for term in self.coefficients),
-            (("to_estimate",), list(self.to_estimate)),
-            *((("exclude", i), names_in(rule.when)) for i, rule in enumerate(self.exclude)),
-            *((("invalid", i), names_in(rule.when)) for i, rule in enumerate(self.invalid)),
-            ((SCORE, "components"), list(self.score.components) if self.score else []),
-        ]
-        defined = set(known)
-        if len(defined) < len(known):
-            twice = next(name for name in known if known.count(name) > 1)
-            yield Misplaced(f"'{twice}' is defined twice", "derived" if twice in self.derived else SCORE, twice)
-        for place, names in uses:
-            for name in sorted(set(names) - defined):
-                yield Misplaced(f"'{name}' is not an input or a derived variable.{did_you_mean(name, known)}", *place)
-        depth: dict[str, int] = {}
-        try:
-            for name in TopologicalSorter({name: self.sources(name) for name in known}).static_order():
-                depth[name] = 1 + max((depth[source] for source in self.sources(name)), default=0)
-                if depth[name] > MAX_CHAIN:
-                    yield Misplaced(f"a chain of variables may be at most {MAX_CHAIN} long", "derived", name)
-                    return
-        except CycleError as error:
-            cycle = error.args[1]
-            yield Misplaced(f"these depend on each other: {listed(cycle[1:])}", "derived", cycle[0])
-
-    def _faults_in_variables(self) -> Iterator[Misplaced]:
-        scorer, broken = self.blank_scorer(), set[str]()
-        for name in scorer.order:
-            try:
-                if name in self.derived:
-                    self.derived[name].check(self._range_of)
-                if broken.isdisjoint(self.sources(name)):
-                    scorer[name]
-                    continue
-            except (ExpressionError, Misplaced) as error:
-                place = ("derived", name) if name in self.derived else (SCORE,)
-                yield Misplaced(str(error), *place, *getattr(error, "place", ()))
-            broken.add(name)
-        for key, rules in (("exclude", self.exclude), ("invalid", self.invalid)):
-            for i, rule in enumerate(rules):
-                try:
-                    if broken.isdisjoint(names_in(rule.when)):
-                        scorer.condition(rule.when)
-                except ExpressionError as error:
-                    yield Misplaced(str(error), key, i)
-
-    def _range_of(self, expression: str) -> tuple[float, float, bool]:
-        spec = self.inputs.get(expression)
-        return (*spec.bounds, spec.whole) if spec else (-math.inf, math.inf, False)
-
-    def _faults_in_equation(self) -> Iterator[Misplaced]:
-        if self.intercept is None and (self.coefficients or self.multiplier or not (self.score or self.to_estimate)):
-            yield Misplaced("this is required, unless the model is only a score or a structure", INTERCEPT)
-        undecided = [("inputs", name) for name, spec in self.inputs.items() if spec.levels_from_data]
-        undecided += [("derived", name) for name, v in self.derived.items() if isinstance(getattr(v, "knots", ()), int)]
-        for place in [("to_estimate",)] if self.to_estimate else undecided:
-            if self.intercept is not None:
-                yield Misplaced("a model with an equation leaves nothing for the data to decide", *place)
-        for key in ("name", "title"):
-            if self.passes_for_published(getattr(self, key) or ""):
-                yield Misplaced(f"this is not the published {self.never_called[0]}, so qualify the name", key)
-        scorer = self.blank_scorer()
-        for term, coefficient in self.coefficients.items():
-            values = scorer[term]
-            if isinstance(values, Labels) != isinstance(coefficient, dict):
-                needs = "a coefficient for each level" if isinstance(values, Labels) else "one coefficient"
-                yield Misplaced(f"'{term}' takes {needs}", "coefficients", term)
-            if isinstance(values, Labels) and isinstance(coefficient, dict):
-                for level in coefficient.keys() - set(values.levels):
-                    advice = did_you_mean(level, values.levels)
-                    yield Misplaced(f"'{level}' is not a level of {term}.{advice}", "coefficients", term, level)
-        if self.covariance and sorted(self.covariance.columns) != sorted(self.columns):
-            yield Misplaced(f"the columns must be {listed(self.columns, 30)}", "covariance", "columns")
 
 
 def column_name(term: str, level: str) -> str:

@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 
 from cpmregistry.cohort.settings import DataSettings, Source, without_secrets
 from cpmregistry.cohort.subgroups import Subgroup
+from cpmregistry.naming import RegistryName
 from cpmregistry.records import CommaSeparated, FormatNumber, Misplaced, Record, read_record
-from cpmregistry.schedule import Interval, RegistryName
+from cpmregistry.schedule import Interval
 from cpmregistry.stats.funnel import Method
 
 

@@ -82,7 +82,7 @@ class Aggregation(Strategy):
                 -1
             ].data.fingerprint == cohort.fingerprint(model):
                 raise NotEstimable(f"Some of these patients fitted {model.name}, so pooling would count them twice.")
-        estimates = np.array([[model.columns[column] for column in columns] for model in models])
+        estimates = np.array([[values[column] for column in columns] for values in (model.columns for model in models)])
         covariances = np.array([model.covariance.ordered(columns) for model in models if model.covariance])
         try:
             mean, variances, tau2, sources = self.pool((estimates, covariances), first, cohort, options)

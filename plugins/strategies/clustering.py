@@ -98,7 +98,8 @@ class Stratified(Strategy):
         kept, codes, names = _in_units(cohort, informative)
         design = kept.design(start).with_factor(Factor(codes, tuple(f"unit {name}" for name in names[1:])))
         free, shared = estimable_columns(design, kept.outcome, last_factor_first=True), len(start.columns)
-        guess = np.array([start.columns.get(column, 0.0) for column in design.columns])
+        values = start.columns
+        guess = np.array([values.get(column, 0.0) for column in design.columns])
         fit = fit_logistic(design, kept.outcome, start=guess, free=free)
 
         contrasts = np.eye(len(guess))[[0, *range(shared, len(guess))]]

@@ -43,7 +43,8 @@ def nearest_to_average(
     target, design = np.subtract(*sides), cohort.design(start)
     gram = design.gram(np.ones(design.size))
     free = independent_columns(gram, np.ones(len(gram), dtype=bool))
-    coefficients = np.array([start.columns[column] for column in design.columns])
+    values = start.columns
+    coefficients = np.array([values[column] for column in design.columns])
     if scale == "fractional":
         coefficients = fit_logistic(design, expit(target), start=coefficients, free=free).coefficients
     else:
