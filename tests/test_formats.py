@@ -182,6 +182,8 @@ def test_the_datas_password_is_stored_nowhere(postgresql, tmp_path):
     ).output
     printed += cpm("validate", "supplied-risk", "--plan=plan.yaml", "--query=nonsense", status=1).output
     Path("plan.yaml").unlink()
+    cpm("init", "--data", url, "--query=SELECT * FROM stays", "--out=drafted.yaml")
+    assert cpm_json("validate", "supplied-risk", "--plan=drafted.yaml")["patients"] == 3000
     assert "hunter2" not in printed and not [
         p for p in Path().rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()
     ]
@@ -387,3 +389,22 @@ def test_no_name_or_record_number_reaches_a_message():
 def test_an_opendocument_sheet():
     FRAME.to_excel("data.ods", index=False)
     assert_clean(load("data.ods")[0])
+
+
+@pytest.mark.parametrize(
+    ("out", "source"),
+    [
+        ("q1.csv", ["--data=q?.csv"]),
+        ("q1.csv", ["--data=~/q1.csv"]),
+        ("q1.csv", ["--plan=plan.yaml"]),
+        ("stays.db", ["--data=sqlite:///stays.db?timeout=9", "--query=SELECT * FROM stays"]),
+    ],
+)
+def test_scores_never_replace_the_data_however_those_are_named(out, source, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    write_plan(Path.cwd(), simulated(), {"path": "q1.csv"})
+    simulated().to_csv("q1.csv", index=False)
+    simulated().to_sql("stays", sqlite3.connect("stays.db"))
+    before = Path(out).read_bytes()
+    assert "would overwrite" in cpm("predict", "supplied-risk", *source, "--out", out, status=1).stderr
+    assert Path(out).read_bytes() == before

@@ -53,7 +53,9 @@ def init(
 
     def relative(path: str | os.PathLike[str]) -> str:
         if "://" in str(path):
-            return re.sub(r"(://[^:/]*):.*@", r"\1@", str(path))  # a plan is no place for a password
+            from cpmregistry.cohort.querying import without_password
+
+            return without_password(str(path))
         return Path(os.path.relpath(Path(path).absolute(), home)).as_posix()
 
     stem = re.sub(r"[\W_]+", "-", Path(without_secrets(str(data))).name.split(".")[0]).strip("-")[:80] or "audit"

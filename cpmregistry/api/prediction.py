@@ -1,6 +1,7 @@
 """`predict`: each row's risk, or why it has none."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from cpmregistry.api.models import Location, ModelName, load_model, registry_for
 from cpmregistry.cohort.account import Account
 from cpmregistry.cohort.loading import screen_all
 from cpmregistry.cohort.mapping import ColumnMapper
-from cpmregistry.cohort.reading import Data, is_path, read_table
+from cpmregistry.cohort.reading import Data, files_behind, is_path, read_table
 from cpmregistry.cohort.table import Table
 from cpmregistry.spec.model import Model
 from cpmregistry.spec.scoring import SCORE
@@ -25,6 +26,7 @@ class Scored:
     table: Table
     added: dict[str, Any]  # Arrow arrays, by column name
     account: Account
+    files: list[Path]  # that the rows came from
 
     @property
     def own_names(self) -> list[str]:
@@ -60,7 +62,7 @@ def score_rows(model: Model, data: "Data | None", keywords: DataKeywords, compon
         [*screening.reasons.levels, "The model has no equation for risk" if no_risk else None], pa.string()
     )
     added["note"] = notes.take(screening.reasons.codes % len(notes))
-    return Scored(table, added, screening.account)
+    return Scored(table, added, screening.account, files_behind(data))
 
 
 def predict(

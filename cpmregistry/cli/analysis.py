@@ -38,9 +38,9 @@ def predict(
     from cpmregistry.disk import refuse_to_overwrite, replacing
     from cpmregistry.report.rows import write_csv, write_json
 
-    refuse_to_overwrite(out, data["data"], data["plan"], model)
     source = data.pop("data")
     scored = score_rows(cpmregistry.load_model(model, registry=registry_for(registry, data)), source, data, components)  # type: ignore[arg-type]
+    refuse_to_overwrite(out, *scored.files, data["plan"], model)
     tell_account(scored.account)
     write = write_json if as_json else write_csv
     if out is None:

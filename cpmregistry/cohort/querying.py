@@ -14,6 +14,13 @@ from cpmregistry.errors import CpmError
 _READ_ONLY = {"sqlite": "PRAGMA query_only = ON", "postgresql": "SET TRANSACTION READ ONLY"}
 
 
+def without_password(location: str) -> str:
+    """A URL that still connects as before, given the password by other means."""
+    url = sa.make_url(location)
+    secret = [key for key, value in url.query.items() if re.search("(?i)passw|pwd|secret|token", f"{key}={value}")]
+    return url._replace(password=None).difference_update_query(secret).render_as_string()
+
+
 def read_query(location: str, request: Request) -> Table:
     name = without_secrets(location) if "://" in location else Path(location).name
     if not request.query:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
@@ -55,6 +56,14 @@ def matching_files(pattern: str | os.PathLike[str]) -> list[Path]:
     if not (files := [file for file in found if file.is_file() and not file.name.startswith("~$")]):
         raise CpmError(f"No file matches {path}.")
     return files
+
+
+def files_behind(data: Data) -> list[Path]:
+    """The files that `read_table` opens."""
+    if not is_path(data):
+        return []
+    location = re.sub(r"^sqlite[+\w]*:///([^?]*).*", r"\1", str(data))
+    return [] if "://" in location else matching_files(location)
 
 
 def _read_file(path: Path, request: Request) -> list[Table]:
