@@ -66,7 +66,7 @@ def report(
     case: str, ours: Timed, theirs: Timed | None = None, *, under: float | None = None, times: float = 1
 ) -> None:
     """The target is to take `under` so many seconds, or to be so many `times` as fast as the peer."""
-    line = f"{case:<62}{ours.seconds:7.3f} s" + (f"{ours.gigabytes:6.2f} GB" if ours.gigabytes else " " * 9)
+    line = f"{case:<62}{ours.seconds:7.3f} s" + (f"{ours.gigabytes:6.2f} GiB" if ours.gigabytes else " " * 10)
     if theirs:
         ratio = theirs.seconds / ours.seconds
         line += f"   peer {theirs.seconds:.3f} s, {ratio:.1f} times; target {times:g}{', MISSED' * (ratio < times)}"
