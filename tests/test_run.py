@@ -162,6 +162,7 @@ def test_the_demo_finds_what_was_planted_and_leaves_a_plan_that_runs(monkeypatch
     flags = {unit["unit"]: unit["flag"] for unit in result["units"]}
     assert (flags["ICU 07"], flags["ICU 12"], result["recommendation"]["action"]) == ("alarm", "low-alarm", "update")
     assert "Simulated data" in html() and not Path("real.db").exists()
+    assert "A low alarm or alert means fewer deaths" in html().partition("Contents")[0]
     again = (
         "demo-icu@current",
         "--plan=out/plan.yaml",
